@@ -1,0 +1,1 @@
+"""The read-only admin listener and its console."""

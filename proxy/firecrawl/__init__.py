@@ -1,0 +1,1 @@
+"""What Firecrawl accepts, charges and answers, and a mock of it."""

@@ -1,0 +1,60 @@
+"""JSON as callers and upstreams really send it."""
+
+import codecs
+import re
+from typing import Any
+
+import msgspec
+
+from proxy.errors import Refusal
+
+MAX_NESTING = 32
+
+encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder().decode
+
+# Pairs and escaped backslashes are matched too, so that the scan steps over them whole.
+_ESCAPE = re.compile(
+    rb"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
+)
+
+
+def mend(text: bytes) -> bytes:
+    """Drop a byte order mark and turn each lone surrogate into U+FFFD. msgspec refuses both."""
+    return _ESCAPE.sub(lambda match: match[1] or rb"\ufffd", text.removeprefix(codecs.BOM_UTF8))
+
+
+def decode(text: bytes) -> Any:
+    """Read a caller's JSON, or refuse it."""
+    try:
+        try:
+            value = _decode(text)
+        except msgspec.DecodeError:
+            value = _decode(mend(text))
+    except UnicodeDecodeError:
+        raise _invalid("is not UTF-8 text") from None
+    except msgspec.DecodeError as error:
+        raise _invalid(f"is not valid JSON ({error})" if text.strip() else "is empty") from None
+    except RecursionError:
+        raise _too_deep() from None
+    if text.count(b"{") + text.count(b"[") > MAX_NESTING and _nesting(value) > MAX_NESTING:
+        raise _too_deep()
+    return value
+
+
+def _nesting(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [node for node in level if isinstance(node, dict | list)]:
+        depth += 1
+        level = [
+            child for node in level for child in (node.values() if type(node) is dict else node)
+        ]
+    return depth
+
+
+def _too_deep() -> Refusal:
+    return _invalid(f"is nested more than {MAX_NESTING} levels deep")
+
+
+def _invalid(cause: str) -> Refusal:
+    return Refusal("INVALID_JSON", f"The body {cause}; send a JSON object", rule="json")

@@ -1,0 +1,1 @@
+"""A running process: listeners, reloads, stopping, and the state that outlives a policy."""

@@ -1,0 +1,1 @@
+"""Audit lines, diagnostics and metrics."""

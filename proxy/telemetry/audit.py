@@ -1,0 +1,48 @@
+"""The step in which every call ends. Entries are written and counted in batches."""
+
+import asyncio
+import itertools
+import secrets
+from collections import deque
+from datetime import UTC, datetime
+
+import msgspec
+
+from proxy.telemetry.entry import Entry
+from proxy.telemetry.metrics import Metrics
+from proxy.telemetry.output import Output
+
+# Small batches keep the pause for one of them well under a millisecond.
+MAX_BATCH = 256
+MAX_DELAY = 0.05
+KEPT_REFUSALS = 50
+
+_encode_lines = msgspec.json.Encoder().encode_lines
+
+
+class Audit:
+    def __init__(self, output: Output) -> None:
+        self.output = output
+        self.metrics = Metrics()
+        self.refusals: deque[Entry] = deque(maxlen=KEPT_REFUSALS)
+        self._batch: list[Entry] = []
+        # The random high bits tell replicas and restarts apart.
+        self._numbers = itertools.count((secrets.randbits(55) | 1 << 55) << 40)
+
+    def begin(self, policy: str) -> Entry:
+        return Entry(datetime.now(UTC), next(self._numbers).to_bytes(12).hex(), policy)
+
+    def record(self, entry: Entry) -> None:
+        batch = self._batch
+        if not batch:
+            asyncio.get_running_loop().call_later(MAX_DELAY, self.flush)
+        batch.append(entry)
+        if len(batch) >= MAX_BATCH:
+            self.flush()
+
+    def flush(self) -> None:
+        batch, self._batch = self._batch, []
+        if batch:
+            self.output.write(_encode_lines(batch))
+            self.metrics.count(batch)
+            self.refusals.extend(entry for entry in batch if entry.code)

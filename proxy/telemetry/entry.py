@@ -1,0 +1,39 @@
+"""The audit line of one call. Metrics are counted from the same record."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec import UNSET, Struct, UnsetType
+
+from proxy.errors import Refusal
+
+
+class Entry(Struct, gc=False):
+    time: datetime
+    request_id: str
+    policy: str
+    route: str | None = None
+    tool: str | None = None
+    caller: str | None = None
+    team: str | None = None
+    status: int = 200
+    code: str | None = None
+    rule: str | None = None
+    credits: int = 0
+    cache: str | None = None
+    upstream: str | None = None
+    duration_us: int = 0
+    upstream_us: int = 0
+    wait_us: int = 0
+    hits: int | None = None
+    removed: int = 0
+    saved: int = 0
+    method: str | UnsetType = UNSET
+    changed: str | UnsetType = UNSET
+    error: str | UnsetType = UNSET
+    query: Any = UNSET
+    outbound: Any = UNSET
+
+    def refuse(self, refusal: Refusal) -> None:
+        self.status, self.code = refusal.status, refusal.code
+        self.rule, self.error = refusal.rule, refusal.message

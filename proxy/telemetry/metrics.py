@@ -1,0 +1,50 @@
+"""Running totals. Every label is a name from the policy or a fixed word, so they stay bounded."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from operator import attrgetter
+
+from proxy.telemetry.entry import Entry
+
+# Upper bounds of the latency buckets, in microseconds.
+BOUNDS = (
+    *(step * 10**power for power in range(1, 8) for step in (2.5, 5, 10)),
+    float("inf"),
+)
+
+_OUTCOME = attrgetter("route", "tool", "team", "status", "code", "rule", "cache")
+
+Outcome = tuple[str | None, str | None, str | None, int, str | None, str | None, str | None]
+
+
+class Histogram:
+    def __init__(self) -> None:
+        self.counts = [0] * len(BOUNDS)  # cumulative
+        self.total = 0
+
+    def add(self, values: list[int]) -> None:
+        values.sort()
+        self.total += sum(values)
+        for index, bound in enumerate(BOUNDS):
+            self.counts[index] += bisect_right(values, bound)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.calls: Counter[Outcome] = Counter()
+        self.spent: dict[str | None, int] = defaultdict(int)  # by team
+        self.saved: dict[str | None, int] = defaultdict(int)
+        self.empty: Counter[tuple[str | None, str]] = Counter()  # by route and cause
+        self.own_time = Histogram()
+        self.upstream_time = Histogram()
+
+    def count(self, batch: list[Entry]) -> None:
+        self.calls.update(map(_OUTCOME, batch))
+        self.own_time.add([e.duration_us - e.upstream_us - e.wait_us for e in batch])
+        self.upstream_time.add([e.upstream_us for e in batch if e.upstream])
+        for entry in batch:
+            self.spent[entry.team] += entry.credits
+            if entry.saved:
+                self.saved[entry.team] += entry.saved
+            if entry.hits == 0:
+                self.empty[entry.route, "rules" if entry.removed else "upstream"] += 1

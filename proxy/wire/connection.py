@@ -1,0 +1,220 @@
+"""One client connection: its requests answered in order, and its deadlines."""
+
+import asyncio
+import logging
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from http import HTTPStatus
+from typing import cast
+
+from proxy.errors import Refusal
+from proxy.wire import eager
+from proxy.wire.capacity import MAX_BUFFERED, Capacity
+from proxy.wire.messages import Handler, Peer, Request, Response
+from proxy.wire.reader import RequestReader
+
+log = logging.getLogger(__name__)
+
+SMALL = 8 << 10  # up to here a message is too small to count, and cheaper to copy than to gather
+
+_STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}" for status in HTTPStatus}
+
+
+class Phase(Enum):
+    HEAD = auto()
+    BODY = auto()
+    CALL = auto()
+    WRITE = auto()
+    IDLE = auto()
+    LINGER = auto()
+
+
+# Seconds for a whole phase, so that a trickle of bytes buys no time. A call has its own deadline.
+DEADLINES = {Phase.HEAD: 10, Phase.BODY: 30, Phase.WRITE: 30, Phase.IDLE: 75, Phase.LINGER: 2}
+
+
+@dataclass(slots=True)
+class Shared:
+    """What the connections of one listener have in common."""
+
+    handler: Handler
+    capacity: Capacity
+    on_loopback: bool
+    date: str = ""
+    stopping: bool = False
+    connections: set["Connection"] = field(default_factory=set)
+
+
+class Connection(asyncio.Protocol):
+    _transport: asyncio.Transport
+
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+        self._peer = Peer("unix", shared.on_loopback)
+        self._reader = RequestReader(self._peer)
+        self._signal = eager.Signal()
+        self._unread = b""
+        self._current: Request | None = None
+        self._answered = 0
+        self._held = 0
+        self._write_paused = self._lingering = False
+        self._watched = (Phase.HEAD, 0)
+        self.waited = 0.0  # seconds in the present phase
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        if isinstance(name := transport.get_extra_info("peername"), tuple):
+            self._peer.address = name[0].removeprefix("::ffff:")
+        self._shared.connections.add(self)
+        eager.run(self._serve())
+
+    def data_received(self, data: bytes) -> None:
+        reader = self._reader
+        try:
+            self._unread = reader.feed(self._unread + data)
+        except Exception:
+            log.exception("reading a request failed")
+            reader.fail(Refusal("INTERNAL_ERROR", "The proxy failed; see its log", rule="http"))
+        if self._unread:
+            self._transport.pause_reading()
+        if len(data) > SMALL or reader.body:
+            self._count_buffers()
+            if reader.body and self._shared.capacity.buffered > MAX_BUFFERED:
+                reader.fail(_overloaded())
+        self._signal.wake()
+
+    def eof_received(self) -> bool:
+        """A half-close may still want its replies. TLS cannot stay half open."""
+        self._peer.gone = True
+        self._reader.stop()
+        self._signal.wake()
+        return not self._lingering and self._transport.can_write_eof()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._peer.gone = True
+        self._write_paused = False
+        self._unread = b""
+        self._reader.stop()
+        self._reader.ready.clear()
+        self._shared.connections.discard(self)
+        self._count_buffers()
+        self._signal.wake()
+
+    def pause_writing(self) -> None:
+        self._write_paused = True
+        self._count_buffers()
+
+    def resume_writing(self) -> None:
+        self._write_paused = False
+        self._count_buffers()
+        asyncio.get_running_loop().call_soon(self._signal.wake)
+
+    @property
+    def phase(self) -> Phase:
+        if self._current is not None:
+            return Phase.CALL
+        if self._transport.get_write_buffer_size():
+            return Phase.WRITE
+        if self._lingering:
+            return Phase.LINGER
+        if self._reader.partial is not None:
+            return Phase.BODY
+        return Phase.HEAD if self._reader.in_head or not self._answered else Phase.IDLE
+
+    def watch(self, elapsed: float) -> None:
+        """Called on a shared beat, which spares every request a timer of its own."""
+        phase = self.phase
+        if (phase, self._answered) != self._watched:
+            self._watched, self.waited = (phase, self._answered), 0.0
+        elif phase is not Phase.CALL:
+            self.waited += elapsed
+            if self.waited >= DEADLINES[phase]:
+                self.abort()
+
+    def abort(self) -> None:
+        self._shared.connections.discard(self)
+        self._transport.abort()
+
+    async def _serve(self) -> None:
+        reader, capacity, handler = self._reader, self._shared.capacity, self._shared.handler
+        while reader.open or reader.ready:
+            if self._write_paused or not reader.ready:
+                self._ask_for_more()
+                if self._write_paused or not reader.ready:
+                    await self._signal.wait()
+                continue
+            request = self._current = reader.ready.popleft()
+            if capacity.calls >= capacity.max_calls or capacity.buffered > MAX_BUFFERED:
+                request.fault = request.fault or _overloaded()
+            capacity.calls += 1
+            try:
+                self._write(request, await handler(request))
+            except Exception:
+                log.exception("answering a request failed")
+                self.abort()
+            capacity.calls -= 1
+            self._current = None
+            self._answered += 1
+            if self._held:
+                self._count_buffers()
+            del request  # an idle connection keeps no body alive
+        self._finish()
+
+    def _ask_for_more(self) -> None:
+        if self._write_paused or self._transport.is_closing():
+            return
+        if self._unread:
+            self._transport.resume_reading()
+            self.data_received(b"")
+        if self._reader.owes_continue and not self._reader.ready:
+            self._reader.owes_continue = False
+            self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    def _write(self, request: Request, response: Response) -> None:
+        transport, body = self._transport, response.body
+        keep_alive = request.keep_alive and not self._shared.stopping
+        if not keep_alive or transport.is_closing():
+            self._reader.stop()
+            self._reader.ready.clear()
+            if transport.is_closing():
+                return
+        head = (
+            f"{_STATUS_LINES.get(response.status) or f'HTTP/1.1 {response.status} Error'}\r\n"
+            f"Date: {self._shared.date}\r\n"
+            f"Connection: {'keep-alive' if keep_alive else 'close'}\r\n"
+            f"Content-Type: {response.content_type}\r\n"
+            f"Content-Length: {len(body)}\r\n{response.headers}\r\n"
+        ).encode()
+        if request.method == b"HEAD":
+            transport.write(head)
+        elif len(body) <= SMALL:
+            transport.write(head + body)
+        else:
+            transport.writelines((head, body))
+
+    def _finish(self) -> None:
+        """Closing with input unread sends a reset, which can wipe out our reply. So linger."""
+        self._lingering = True
+        self._unread = b""
+        if self._transport.is_closing():
+            return
+        if self._peer.gone:
+            self._transport.close()
+            return
+        self._transport.resume_reading()
+        if self._transport.can_write_eof():
+            self._transport.write_eof()
+
+    def _count_buffers(self) -> None:
+        held = len(self._current.body) if self._current is not None else 0
+        if not self._transport.is_closing():
+            held += len(self._unread) + len(self._reader.body)
+            held += sum(len(request.body) for request in self._reader.ready)
+            held += self._transport.get_write_buffer_size() if self._write_paused else 0
+        self._shared.capacity.buffered += held - self._held
+        self._held = held
+
+
+def _overloaded() -> Refusal:
+    message = "The proxy is at capacity; try again shortly"
+    return Refusal("UNAVAILABLE", message, rule="capacity", retry_after=1)

@@ -1,0 +1,168 @@
+"""One connection to an upstream, carrying one exchange at a time."""
+
+import asyncio
+import re
+from time import monotonic
+from typing import cast
+
+import httptools
+from msgspec import Struct
+
+from proxy.wire.capacity import MAX_BUFFERED, Capacity
+from proxy.wire.eager import Signal
+
+MAX_REPLY = 64 << 20
+MAX_REPLY_HEAD = 64 << 10  # informational replies included
+MAX_FRAMING = 1 << 20
+MAX_IDLE = 30.0
+MAX_AGE = 300.0  # so that a change of address is noticed
+
+
+class Answer(Struct, gc=False):
+    status: int
+    body: bytes
+    retry_after: str | None = None
+
+
+class LinkError(Exception):
+    """An exchange failed. Its text completes "The upstream ..."."""
+
+
+class Unreachable(LinkError):
+    """Nothing was sent."""
+
+
+class Dropped(LinkError):
+    """The connection died before any byte of a reply."""
+
+
+class Late(LinkError):
+    """The request was sent, and the deadline passed."""
+
+
+class Link(asyncio.Protocol):
+    _transport: asyncio.Transport
+
+    def __init__(self, capacity: Capacity) -> None:
+        self.done = Signal()
+        self.outcome: Answer | LinkError | None = None
+        self.alive = True
+        self.busy = False
+        self.deadline = monotonic() + MAX_IDLE  # of the exchange, or of the idle time after it
+        self._retire_at = monotonic() + MAX_AGE
+        self._idle_time: float | None = None
+        self._capacity = capacity
+        self._received = 0  # bytes of an unfinished reply
+        self._headers: dict[bytes, bytes] = {}
+        self._pieces: list[bytes] = []
+        # Built-in methods as callbacks keep the parser in C for all but two calls a reply.
+        self.on_header = self._headers.__setitem__
+        self.on_body = self._pieces.append
+        self._parser = httptools.HttpResponseParser(self)
+
+    def send(self, message: bytes, deadline: float) -> None:
+        """Start an exchange. `done` wakes once `outcome` is set."""
+        self.busy, self.deadline = True, deadline
+        self._transport.write(message)
+
+    def can_send(self) -> bool:
+        return self.alive and not self._transport.is_closing()
+
+    def close(self) -> None:
+        self.alive = False
+        self._transport.abort()  # a polite close of TLS can take 30 s
+
+    def expire(self) -> None:
+        self._fail(Late("did not answer in time"))
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        if not self.busy:
+            return self.close()
+        try:
+            self._parser.feed_data(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            if self.outcome is None:
+                return self._fail(LinkError("sent something that is not an HTTP reply"))
+            self.alive = False
+        if self.outcome is None:
+            return self._count(len(data))
+        # Reuse needs a request that went out whole, and exactly one reply.
+        now = monotonic()
+        if not self.alive or now > self._retire_at or self._transport.get_write_buffer_size():
+            self.close()
+        if self._idle_time is None:
+            hint = re.search(r"timeout=(\d{1,5})", self._header(b"keep-alive") or "")
+            self._idle_time = min(MAX_IDLE, int(hint[1]) - 1) if hint else MAX_IDLE
+        self.deadline = now + self._idle_time
+        return self._finish()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.alive = False
+        if not self.busy:
+            return
+        if not self._received:
+            self._fail(Dropped("closed the connection without answering"))
+        elif exc or self._header(b"content-length") or self._header(b"transfer-encoding"):
+            self._fail(LinkError("broke off its reply"))
+        else:
+            self.on_message_complete()  # a body with no length ends with the connection
+            self.outcome = self.outcome or LinkError("broke off its reply")
+            self._finish()
+
+    def on_message_begin(self) -> None:
+        if self.outcome is None:
+            self._headers.clear()
+        else:
+            self.alive = False
+
+    def on_message_complete(self) -> None:
+        status = self._parser.get_status_code()
+        if status >= 200 and self.outcome is None:
+            body = b"".join(self._pieces)
+            retry_after = None if status == 200 else self._header(b"retry-after")
+            self.outcome = Answer(status, body, retry_after) if len(body) <= MAX_REPLY else _huge()
+            if not self._parser.should_keep_alive():
+                self.alive = False
+        self._pieces.clear()
+
+    def _count(self, size: int) -> None:
+        length = "" if self._received else self._header(b"content-length") or ""
+        self._received += size
+        self._capacity.buffered += size
+        if self._received > MAX_REPLY + MAX_FRAMING or _number(length) > MAX_REPLY:
+            self._fail(_huge())
+        elif self._received > MAX_REPLY_HEAD and not self._pieces:
+            self._fail(LinkError("sent headers without end"))
+        elif self._capacity.buffered > 2 * MAX_BUFFERED:
+            self._fail(LinkError("sent more than the proxy can hold at once"))
+
+    def _fail(self, error: LinkError) -> None:
+        self.close()
+        if self.busy:
+            self.outcome = error
+            self._pieces.clear()
+            self._finish()
+
+    def _finish(self) -> None:
+        if self._received:
+            self._capacity.buffered -= self._received
+            self._received = 0
+        self.busy = False
+        self.done.wake()
+
+    def _header(self, wanted: bytes) -> str | None:
+        for name, value in self._headers.items():
+            if name.lower() == wanted:
+                return value.decode("latin-1").strip()
+        return None
+
+
+def _number(text: str) -> float:
+    return float(text) if text.isdecimal() else 0
+
+
+def _huge() -> LinkError:
+    return LinkError(f"sent a reply larger than {MAX_REPLY >> 20} MiB")

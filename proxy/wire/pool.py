@@ -1,0 +1,60 @@
+"""Keep-alive connections to one upstream."""
+
+import asyncio
+from time import monotonic
+
+from proxy.wire.capacity import Capacity
+from proxy.wire.dialer import Dialer
+from proxy.wire.link import Answer, Dropped, Link, Unreachable
+
+BEAT = 0.05
+
+
+class Pool:
+    def __init__(self, dialer: Dialer, capacity: Capacity) -> None:
+        self._dialer = dialer
+        self._capacity = capacity
+        self._links: set[Link] = set()
+        self._idle: list[Link] = []  # newest last: the least likely to have been closed
+
+    async def send(self, message: bytes, deadline: float) -> Answer:
+        """Make one exchange, or raise a `LinkError`. Await it from an eager coroutine."""
+        idle = self._idle
+        while idle and not idle[-1].can_send():
+            idle.pop()
+        reused = bool(idle)
+        while True:
+            link = idle.pop() if reused else await asyncio.create_task(self._open(deadline))
+            if not reused and not link.can_send():
+                raise Unreachable("closed the connection at once")
+            link.send(message, deadline)
+            await link.done.wait()
+            outcome, link.outcome = link.outcome, None
+            if isinstance(outcome, Answer):
+                if link.alive:
+                    idle.append(link)
+                return outcome
+            assert outcome is not None
+            if not (reused and isinstance(outcome, Dropped)):
+                raise outcome
+            # The upstream closed it just as we took it. That earns one more try, on a new one.
+            reused = False
+
+    async def _open(self, deadline: float) -> Link:
+        link = Link(self._capacity)
+        await self._dialer.connect(link, deadline - monotonic())
+        if not self._links:
+            asyncio.get_running_loop().call_later(BEAT, self._watch)
+        self._links.add(link)
+        return link
+
+    def _watch(self) -> None:
+        """One beat serves every deadline. It stops with the last link, so a pool needs no close."""
+        now = monotonic()
+        for link in [link for link in self._links if link.deadline <= now]:
+            if link.deadline <= now:  # an earlier expiry may have put it back to work
+                link.expire()
+        self._links = {link for link in self._links if link.alive or link.busy}
+        self._idle[:] = [link for link in self._idle if link.alive]
+        if self._links:
+            asyncio.get_running_loop().call_later(BEAT, self._watch)

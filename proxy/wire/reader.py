@@ -1,0 +1,168 @@
+"""Bytes in, whole requests out. It adds the checks and limits that httptools leaves to us."""
+
+from collections import deque
+
+import httptools
+
+from proxy.errors import Refusal
+from proxy.wire.messages import MAX_BODY, MAX_HEAD, REPEAT, Peer, Request
+
+MAX_HEADERS = 128
+MAX_PIPELINED = 16
+
+_UNUSUAL = frozenset((b"transfer-encoding", b"upgrade", b"expect", b"content-encoding"))
+
+
+class RequestReader:
+    def __init__(self, peer: Peer) -> None:
+        self.ready: deque[Request] = deque()
+        self.partial: Request | None = None  # its head is read, its body is not
+        self.body = bytearray()
+        self.open = True  # false once no further request will be read
+        self.owes_continue = False
+        self._peer = peer
+        self._parser = httptools.HttpRequestParser(self)
+        self._target = b""
+        self._headers: dict[bytes, bytes] = {}
+        self._head_size = 0
+        self._replay = b""
+
+    @property
+    def in_head(self) -> bool:
+        return bool(self._head_size or self._target)
+
+    def feed(self, data: bytes) -> bytes:
+        """Read what fits the queue of requests, and return the rest."""
+        while data and self.open:
+            if len(self.ready) >= MAX_PIPELINED:
+                return data
+            # The parser buffers an unfinished line in silence, so it gets one head's worth at most.
+            room = MAX_HEAD - self._head_size
+            piece, data = data[:room], data[room:]
+            self._head_size += len(piece)
+            try:
+                self._parser.feed_data(piece)
+            except httptools.HttpParserUpgrade as upgrade:
+                self._parser = httptools.HttpRequestParser(self)
+                data, self._replay = self._replay + piece[upgrade.args[0] :] + data, b""
+            except httptools.HttpParserCallbackError as error:
+                if not isinstance(error.__context__, Refusal):
+                    raise
+                self.fail(error.__context__)
+            except httptools.HttpParserError as error:
+                self.fail(_bad(f"The request is not valid HTTP/1.1: {error}"))
+            if self._head_size >= MAX_HEAD:
+                self.fail(self._head_too_large())
+        return b""
+
+    def fail(self, fault: Refusal) -> None:
+        """Queue the fault behind the requests already read, and read no more."""
+        if self.open:
+            request = self.partial or Request(self._peer, b"", self._target, {})
+            request.fault, request.keep_alive = fault, False
+            self.ready.append(request)
+            self.stop()
+
+    def stop(self) -> None:
+        self.open = self.owes_continue = False
+        self.partial = None
+        self.body.clear()
+
+    def on_url(self, piece: bytes) -> None:
+        self._target += piece
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        name = name.lower()
+        if name in self._headers:
+            self._headers[name] += REPEAT + value.rstrip()
+        else:
+            self._headers[name] = value.rstrip()
+
+    def on_headers_complete(self) -> None:
+        parser, headers = self._parser, self._headers
+        request = Request(
+            self._peer, parser.get_method(), self._target, headers, parser.should_keep_alive()
+        )
+        self.partial, self._headers, self._target, self._head_size = request, {}, b"", 0
+        version = parser.get_http_version()
+        if version != "1.1":
+            if version != "1.0":
+                raise _bad("Only HTTP/1.1 and HTTP/1.0 are served", 505)
+            headers.setdefault(b"host", b"")
+        if headers.get(b"host", REPEAT).find(REPEAT) >= 0:
+            raise _bad("Send exactly one Host header")
+        if len(headers) > MAX_HEADERS:
+            raise _too_large(f"The request has more than {MAX_HEADERS} headers", 431)
+        length = headers.get(b"content-length", b"")
+        if len(length) > 5 and int(length.lstrip(b"0") or 0) > MAX_BODY:
+            raise _body_too_large()
+        if request.target[0] != ord("/"):
+            request.target = _origin_form(request)
+        if not _UNUSUAL.isdisjoint(headers):
+            self._read_unusual(request, version)
+
+    def on_body(self, piece: bytes) -> None:
+        self._head_size = 0
+        self.body += piece
+        if len(self.body) > MAX_BODY:
+            raise _body_too_large()
+
+    def on_message_complete(self) -> None:
+        request, self.partial = self.partial, None
+        self._head_size = 0
+        if self._headers:
+            self._headers = {}  # trailers, which must not pass for the next request's headers
+        if request is not None and self.open:
+            request.body = bytes(self.body)
+            self.body.clear()
+            self.ready.append(request)
+            self.open = request.keep_alive
+            self.owes_continue = False
+
+    def _read_unusual(self, request: Request, version: str) -> None:
+        headers = request.headers
+        if (coding := headers.get(b"transfer-encoding")) is not None:
+            if version == "1.0":
+                raise _bad("HTTP/1.0 has no Transfer-Encoding")
+            if coding.lower() != b"chunked":
+                raise _bad("The only Transfer-Encoding served is chunked", 501)
+        if headers.get(b"content-encoding", b"").lower() not in (b"", b"identity"):
+            raise _bad("A compressed body is not read; send it without Content-Encoding")
+        if self._parser.should_upgrade():
+            # httptools is about to skip the body. A new parser reads the head again, less Upgrade.
+            del headers[b"upgrade"]
+            lines = [b"%b %b HTTP/%b" % (request.method, request.target, version.encode())]
+            for name, values in headers.items():
+                lines += [name + b":" + value for value in values.split(REPEAT)]
+            self.partial, self._replay = None, b"\r\n".join(lines) + b"\r\n\r\n"
+        elif version == "1.1":
+            self.owes_continue = headers.get(b"expect", b"").lower() == b"100-continue"
+
+    def _head_too_large(self) -> Refusal:
+        if len(self._target) > MAX_HEAD // 2 and not self._headers:
+            return _too_large(f"The URL does not fit a request head of {MAX_HEAD >> 10} KiB", 414)
+        return _too_large(f"The request's headers are larger than {MAX_HEAD >> 10} KiB", 431)
+
+
+def _origin_form(request: Request) -> bytes:
+    """An absolute target also names the host, in place of Host (RFC 9112, 3.2.2)."""
+    try:
+        url = httptools.parse_url(request.target)
+    except httptools.HttpParserInvalidURLError:
+        raise _bad("The request's target must be a path") from None
+    if request.method == b"CONNECT" or not url.host:
+        raise _bad("The request's target must be a path")
+    request.headers[b"host"] = request.target.split(b"/")[2].partition(b"?")[0]
+    return (url.path or b"/") + (b"?" + url.query if url.query else b"")
+
+
+def _bad(message: str, status: int = 400) -> Refusal:
+    return Refusal("BAD_REQUEST", message, status=status, rule="http")
+
+
+def _too_large(message: str, status: int) -> Refusal:
+    return Refusal("TOO_LARGE", message, status=status, rule="http")
+
+
+def _body_too_large() -> Refusal:
+    return _too_large(f"The body is larger than {MAX_BODY >> 10} KiB", 413)

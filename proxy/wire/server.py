@@ -1,0 +1,97 @@
+"""A listener: it accepts connections, keeps their number in bounds, and drains them."""
+
+import asyncio
+import heapq
+import socket
+import ssl
+from email.utils import formatdate
+from pathlib import Path
+
+from proxy.address import Address
+from proxy.errors import Failure
+from proxy.wire.capacity import Capacity
+from proxy.wire.connection import DEADLINES, Connection, Phase, Shared
+from proxy.wire.messages import Handler
+
+BACKLOG = 8192
+BEAT = 0.5
+
+
+class Server:
+    _listener: asyncio.Server
+    _beat: asyncio.TimerHandle
+
+    def __init__(
+        self, address: Address, handler: Handler, capacity: Capacity, tls: ssl.SSLContext | None
+    ) -> None:
+        self.address = address
+        self._tls = tls
+        self._shared = Shared(handler, capacity, address.port is not None and address.is_local)
+
+    @property
+    def url(self) -> str:
+        scheme = "https://" if self._tls else "http://"
+        return str(self.address) if self.address.port is None else f"{scheme}{self.address}"
+
+    async def start(self) -> None:
+        try:
+            self._listener = await self._bind()
+        except OSError as error:
+            raise Failure(f"cannot listen on {self.address}: {error.strerror or error}") from None
+        if self.address.port == 0:
+            self.address = self.address._replace(port=self._listener.sockets[0].getsockname()[1])
+        self._watch()
+
+    def close_after_replies(self) -> None:
+        self._shared.stopping = True
+
+    async def stop(self, patience: float) -> None:
+        """Accept no more, and give what is under way `patience` seconds to finish."""
+        self.close_after_replies()
+        self._listener.close()
+        loop, shared = asyncio.get_running_loop(), self._shared
+        deadline = loop.time() + patience
+        while loop.time() < deadline and (
+            shared.capacity.calls
+            or any(each.phase in (Phase.BODY, Phase.WRITE) for each in shared.connections)
+        ):
+            await asyncio.sleep(0.02)
+        self._beat.cancel()
+        for connection in list(shared.connections):
+            connection.abort()
+
+    async def _bind(self) -> asyncio.Server:
+        loop, (host, port) = asyncio.get_running_loop(), self.address
+        handshake = DEADLINES[Phase.HEAD] if self._tls else None
+        if port is not None:
+            return await loop.create_server(
+                self._accept,
+                host,
+                port,
+                backlog=BACKLOG,
+                ssl=self._tls,
+                ssl_handshake_timeout=handshake,
+            )
+        # Binding replaces a socket file, which is right only when its owner is dead.
+        with socket.socket(socket.AF_UNIX) as probe:
+            if Path(host).is_socket() and probe.connect_ex(host) == 0:
+                raise OSError("another process is listening there")
+        return await loop.create_unix_server(
+            self._accept, host, backlog=BACKLOG, ssl=self._tls, ssl_handshake_timeout=handshake
+        )
+
+    def _accept(self) -> Connection:
+        """At the cap, those who have kept us waiting longest make room for a newcomer."""
+        connections, most = self._shared.connections, self._shared.capacity.max_connections
+        if len(connections) >= most:
+            waiting = (each for each in connections if each.phase is not Phase.CALL)
+            count = len(connections) - most + 1 + most // 32
+            for connection in heapq.nlargest(count, waiting, key=lambda each: each.waited):
+                connection.abort()
+        return Connection(self._shared)
+
+    def _watch(self) -> None:
+        self._beat = asyncio.get_running_loop().call_later(BEAT, self._watch)
+        self._shared.date = formatdate(usegmt=True)
+        for connection in list(self._shared.connections):
+            connection.watch(BEAT)
