@@ -1,0 +1,99 @@
+"""What a case is, and the calls that cases make."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import cycle
+from urllib.parse import quote
+
+from bench import corpus, policies
+from bench.client import Call
+from bench.corpus import Json, encode
+from bench.rig import Rig, Server
+from bench.upstream import Upstream
+
+_PAGES: Json = {"scrapeOptions": {"formats": ["markdown"]}}
+_ARGUMENTS: dict[str, Json] = {
+    "hundred": {"limit": 100},
+    "pages": {"limit": 10} | _PAGES,
+    "huge": {"limit": 100} | _PAGES,
+}
+
+
+def arguments(query: str, kind: str) -> Json:
+    """The search that would bring this kind of reply."""
+    return {"query": query, "sources": ["web"]} | _ARGUMENTS.get(kind, {"limit": 10})
+
+
+def search(path: str, query: str, kind: str, **extra: object) -> Call:
+    return Call(path, encode(arguments(query, kind) | {"origin": "python-sdk@4.55.0"} | extra))
+
+
+def tool_call(path: str, query: str, kind: str) -> Call:
+    params = {"name": "firecrawl_search", "arguments": arguments(query, kind)}
+    body = encode({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+    # The newest revision that both servers speak.
+    headers = ("Accept: application/json, text/event-stream", "MCP-Protocol-Version: 2025-11-25")
+    return Call(path, body, headers=headers)
+
+
+def litellm_search(path: str, query: str, _kind: str) -> Call:
+    return Call(path, encode({"query": query, "max_results": 10}))
+
+
+def developer_search(path: str, query: str, _kind: str) -> Call:
+    return Call(path, encode({"query": query, "k": 10}))
+
+
+def get(path: str, query: str, _kind: str) -> Call:
+    """The query goes where the path has `{}`."""
+    return Call(path.format(quote(query, safe="")))
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A program to measure. One that `screens` applies the policy and writes audit lines."""
+
+    name: str
+    start: Callable[[Rig, Upstream, "Case"], Server]
+    screens: bool = False
+    connections: int = 64
+    warm_up: int = 1  # Seconds, and also the shortest round that gives a fair figure.
+
+
+@dataclass(frozen=True)
+class Case:
+    subject: Subject
+    label: str = ""
+    kind: str = "small"
+    policy: Json = field(default_factory=dict)
+    make_call: Callable[[str, str, str], Call] = search
+    paths: Sequence[str] = ("/v2/search",)
+    keys: Sequence[str | None] = (policies.secret(0),)
+    queries: int = 2000
+    status: int = 200
+    reshaped: bool = False  # The hits do not come back as the upstream wrote them.
+    cached: bool = False
+    slow: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.label or self.subject.name
+
+    @property
+    def upstream_path(self) -> str:
+        return "slow" if self.slow else self.kind
+
+    def calls(self) -> list[Call]:
+        """Enough calls to use every query, path and key."""
+        count = max(self.queries, len(self.paths), len(self.keys))
+        turns = zip(corpus.queries(count), cycle(self.paths), cycle(self.keys))
+        made = ((self.make_call(path, query, self.kind), key) for query, path, key in turns)
+        return [Call(call.path, call.body, key, call.headers) for call, key in made]
+
+
+@dataclass(frozen=True)
+class Group:
+    """Cases that take turns and share a table. Ratios are to the first."""
+
+    title: str
+    cases: Sequence[Case]
