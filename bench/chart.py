@@ -10,7 +10,7 @@ from bench.cost import Cost
 from bench.report import figure
 from bench.subjects import LUA, PROXY
 
-_WIDTH, _LEFT, _LONGEST, _ROW = 680, 130, 400, 24
+_WIDTH, _LEFT, _LONGEST, _ROW = 680, 130, 380, 24
 _INK, _ACCENT, _PEER = "#768390", "#e8590c", "#8c98a5"
 
 
