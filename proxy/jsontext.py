@@ -11,6 +11,7 @@ from proxy.errors import Refusal
 MAX_NESTING = 32
 
 encode = msgspec.json.Encoder().encode
+encode_sorted = msgspec.json.Encoder(order="sorted").encode  # equal values give equal text
 _decode = msgspec.json.Decoder().decode
 
 # Pairs and escaped backslashes are matched too, so that the scan steps over them whole.
@@ -39,6 +40,13 @@ def decode(text: bytes) -> Any:
         raise _too_deep() from None
     if text.count(b"{") + text.count(b"[") > MAX_NESTING and _nesting(value) > MAX_NESTING:
         raise _too_deep()
+    return value
+
+
+def decode_object(text: bytes) -> dict[str, Any]:
+    value = decode(text)
+    if type(value) is not dict:
+        raise _invalid("is JSON of another kind")
     return value
 
 

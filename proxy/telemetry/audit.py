@@ -29,8 +29,11 @@ class Audit:
         # The random high bits tell replicas and restarts apart.
         self._numbers = itertools.count((secrets.randbits(55) | 1 << 55) << 40)
 
+    def next_id(self) -> str:
+        return next(self._numbers).to_bytes(12).hex()
+
     def begin(self, policy: str) -> Entry:
-        return Entry(datetime.now(UTC), next(self._numbers).to_bytes(12).hex(), policy)
+        return Entry(datetime.now(UTC), self.next_id(), policy)
 
     def record(self, entry: Entry) -> None:
         batch = self._batch

@@ -34,6 +34,12 @@ class Entry(Struct, gc=False):
     query: Any = UNSET
     outbound: Any = UNSET
 
+    def sibling(self) -> "Entry":
+        """For another call in the same request."""
+        return Entry(
+            self.time, self.request_id, self.policy, self.route, None, self.caller, self.team
+        )
+
     def refuse(self, refusal: Refusal) -> None:
         self.status, self.code = refusal.status, refusal.code
         self.rule, self.error = refusal.rule, refusal.message

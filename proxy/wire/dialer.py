@@ -45,7 +45,9 @@ class Dialer:
                     sock.close()
                     raise
         except ssl.SSLCertVerificationError as error:
-            raise Unreachable(f"has a certificate that is refused: {error.verify_message}") from None
+            raise Unreachable(
+                f"has a certificate that is refused: {error.verify_message}"
+            ) from None
         except OSError as error:
             raise Unreachable(f"cannot be reached: {_cause(error)}") from None
 
@@ -116,4 +118,6 @@ def _cause(error: OSError) -> str:
         return f"TLS failed ({error.reason})"
     if isinstance(error, socket.gaierror):
         return "its name does not resolve"
-    return os.strerror(error.errno).lower() if error.errno else str(error) or "no connection in time"
+    return (
+        os.strerror(error.errno).lower() if error.errno else str(error) or "no connection in time"
+    )

@@ -24,6 +24,7 @@ class Peer:
 
     address: str
     on_loopback: bool = False  # the listener's binding, not the peer's address
+    local_host: bytes | None = None  # its last Host that was found to name this machine
     gone: bool = False
 
 

@@ -1,0 +1,125 @@
+"""Reading Firecrawl's replies. Only the keys that rules need are decoded until one changes."""
+
+import math
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from proxy import jsontext
+from proxy.errors import Refusal, shorten
+from proxy.firecrawl.catalogue import PAPER, SEARCH, Operation, Values
+
+KNOWN_GROUPS = ("web", "news", "images")
+
+
+class Hit(Struct, gc=False, rename="camel"):
+    url: Any = None
+    image_url: Any = None
+    paper_id: Any = None
+
+
+class Reply(Struct, gc=False):
+    body: bytes
+    groups: dict[str, list[Hit]]
+    hits: int
+    credits: int | None = None  # as Firecrawl reports them
+    is_search: bool = False
+    is_v1: bool = False
+
+    def envelope(self) -> Values:
+        """The whole body, as values of the caller's own to change."""
+        try:
+            envelope: Values = msgspec.json.decode(self.body)
+        except _UNREADABLE:
+            raise not_firecrawl() from None
+        return envelope
+
+
+class _Search(Struct, gc=False, rename="camel"):
+    success: bool
+    data: dict[str, list[Hit]] | list[Hit]
+    credits_used: Any = None
+
+
+class _Index(Struct, gc=False, rename="camel"):
+    success: bool
+    results: list[Hit] | None = None
+    paper: dict[str, Any] | None = None
+    passages: list[Hit] | None = None
+    credits_used: Any = None
+
+
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_decode_search = msgspec.json.Decoder(_Search).decode
+_decode_index = msgspec.json.Decoder(_Index).decode
+
+
+def read(operation: Operation, body: bytes) -> Reply:
+    found: _Search | _Index
+    try:
+        try:
+            found = _decode_search(body) if operation is SEARCH else _decode_index(body)
+        except msgspec.DecodeError:
+            body = jsontext.mend(body)
+            found = _decode_unusual_search(body) if operation is SEARCH else _decode_index(body)
+    except _UNREADABLE:
+        raise not_firecrawl() from None
+    if not found.success:
+        raise not_firecrawl()
+    credits = found.credits_used
+    credits = math.ceil(credits) if type(credits) in (int, float) and 0 <= credits < 1e9 else None
+    if isinstance(found, _Search):
+        if isinstance(found.data, list):
+            return Reply(body, {"web": found.data}, len(found.data), credits, True, True)
+        return Reply(body, found.data, sum(map(len, found.data.values())), credits, True)
+    if operation is not PAPER and found.results is not None:
+        return Reply(body, {"results": found.results}, len(found.results), credits)
+    if operation is PAPER and found.passages is not None:
+        return Reply(body, {}, len(found.passages), credits)
+    if operation is PAPER and found.paper is not None:
+        return Reply(body, {}, 1, credits)
+    raise not_firecrawl()
+
+
+def _decode_unusual_search(body: bytes) -> _Search:
+    """`data` may gain keys that hold no hits. They are kept, but they are not groups."""
+    envelope = msgspec.json.decode(body, type=Values)
+    if isinstance(data := envelope.get("data"), dict):
+        envelope["data"] = {
+            name: value
+            for name, value in data.items()
+            if (name in KNOWN_GROUPS and value is not None)
+            or (isinstance(value, list) and any(isinstance(item, dict) for item in value))
+        }
+    return msgspec.convert(envelope, _Search)
+
+
+def second_hand(reply: Reply) -> Reply:
+    """The reply for a caller who did not pay for it, and must not get the payer's `id`."""
+    envelope = reply.envelope()
+    envelope.pop("id", None)
+    envelope["creditsUsed"] = 0
+    return msgspec.structs.replace(reply, body=jsontext.encode(envelope), credits=0)
+
+
+def complaint(body: bytes, secret: str) -> str:
+    """A short form of the message in an error reply, whatever its body."""
+    try:
+        envelope = msgspec.json.decode(jsontext.mend(body[:65536]), type=Values)
+    except _UNREADABLE:
+        text = (
+            "" if body.lstrip().startswith((b"<", b"{")) else body[:4096].decode(errors="replace")
+        )
+    else:
+        details = envelope.get("details")
+        parts = [envelope.get(key) for key in ("error", "detail", "title", "message")]
+        if isinstance(details, list):
+            parts += [each.get("message") for each in details[:3] if isinstance(each, dict)]
+        text = "; ".join(part for part in parts if isinstance(part, str))
+    return shorten(" ".join((text.replace(secret, "[key]") if secret else text).split()), 300)
+
+
+def not_firecrawl() -> Refusal:
+    message = "The upstream answered 200 with something that is not a Firecrawl reply"
+    return Refusal("UPSTREAM_ERROR", message, rule="upstream")
