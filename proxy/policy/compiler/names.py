@@ -1,0 +1,56 @@
+"""The names that a policy defines, for the keys that refer to them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from proxy.errors import listing, shorten, suggestion
+from proxy.policy.compiler.auth import compile_auth
+from proxy.policy.language import PolicySection
+from proxy.policy.loading import Loading
+from proxy.policy.model import Auth, KeyAuth, Limit, OAuth, TeamRules, Upstream
+from proxy.policy.problems import Place
+from proxy.policy.section import Section
+
+
+class Names:
+    def __init__(self, root: PolicySection, loading: Loading) -> None:
+        self.root = root
+        self.loading = loading
+        self.auth: dict[str, Auth] = {
+            name: compile_auth(name, section, loading) for name, section in root.auth.items()
+        }
+        self.limits: dict[str, Limit] = {}
+        self.upstreams: dict[str, Upstream] = {}
+        self.everywhere: dict[str, TeamRules] = {}
+        self.used: set[tuple[str, str]] = set()
+        self.teams = {key.team for each in root.auth.values() for key in each.keys.values()}
+        self.key_holders = {
+            f"{entry}/{name}" for entry, each in root.auth.items() for name in each.keys
+        }
+        for entry in self.auth.values():
+            if isinstance(entry, OAuth):
+                self.teams.update(entry.teams)
+            elif isinstance(entry, KeyAuth):
+                self.teams.update(key.team for key in entry.keys.values())
+                self.key_holders.update(f"{entry.name}/{key.name}" for key in entry.keys.values())
+
+    def find(self, table: str, name: str, place: Place) -> Any:
+        """The entry of `auth`, `limits` or `upstreams` with this name, or None."""
+        entries = getattr(self, table)
+        self.used.add((table, name))
+        if name not in entries:
+            known = [*entries, "none"] if table == "auth" else [*entries]
+            advice = f"use {listing(known)}" if known else "define it there"
+            message = f"{shorten(name)} is not in the top-level {table}{suggestion(name, known)}"
+            self.loading.error(place, f"{message}; {advice}")
+        return entries.get(name)
+
+    def find_all(self, table: str, section: Section, key: str, names: Iterable[str]) -> Any:
+        found = (self.find(table, name, section.at(key, name)) for name in dict.fromkeys(names))
+        return tuple(filter(None, found))
+
+    def check_team(self, team: str, place: Place) -> None:
+        if team not in self.teams:
+            hint = suggestion(team, filter(None, self.teams))
+            message = f"no key or OAuth entry names the team {team}{hint}, so nobody is in it"
+            self.loading.warn(place, message)

@@ -1,0 +1,130 @@
+"""Compiling a whole policy."""
+
+import ssl
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from proxy.errors import suggestion
+from proxy.firecrawl.catalogue import OPERATIONS
+from proxy.policy.compiler.endpoints import compile_team_rules
+from proxy.policy.compiler.limits import compile_limit
+from proxy.policy.compiler.names import Names
+from proxy.policy.compiler.routes import RouteCompiler
+from proxy.policy.language import PolicySection, UpstreamSection
+from proxy.policy.loading import Loading
+from proxy.policy.model import Policy, Route, Upstream
+from proxy.policy.problems import Place
+
+_FIELDS = {name: field for each in OPERATIONS.values() for name, field in each.fields.items()}
+
+
+def compile_policy(root: PolicySection, names: Names) -> Policy:
+    loading = names.loading
+    if root.version != 1:
+        loading.error(root.at("version"), f"version {root.version} is unknown; write version: 1")
+    for key in ("upstreams", "routes"):
+        if root.source.get(key) == {}:
+            loading.error(root.at(key), f"{key} is empty; add at least one")
+    if not root.admin.is_local and not root.admin_token:
+        message = "the admin listener is open to the network; add admin_token, or use 127.0.0.1"
+        loading.error(root.at("admin"), message)
+    for name, limit in root.limits.items():
+        names.limits[name] = compile_limit(name, limit, names)
+    for name, upstream in root.upstreams.items():
+        names.upstreams[name] = _upstream(name, upstream, names)
+    for name, team in root.teams.items():
+        names.check_team(name, root.at("teams", name))
+        names.everywhere[name] = compile_team_rules(team, names)
+    routes = _routes(root, names)
+    for table in ("auth", "limits", "upstreams"):
+        for name in getattr(names, table):
+            if (table, name) not in names.used:
+                loading.warn(root.at(table, name), f"nothing uses {name}, so it does nothing")
+    return Policy(
+        loading.digest.hexdigest()[:12],
+        root.listen,
+        _tls(root, loading),
+        root.admin,
+        root.admin_token,
+        root.public_url,
+        root.allowed_origins,
+        root.trusted_proxies,
+        _store(root, loading),
+        bool(root.audit and root.audit.queries),
+        names.upstreams,
+        names.auth,
+        names.limits,
+        routes,
+    )
+
+
+def _routes(root: PolicySection, names: Names) -> dict[str, Route]:
+    routes: dict[str, Route] = {}
+    resources: dict[str, str] = {}
+    for written, section in root.routes.items():
+        route, place = RouteCompiler(written, section, names).compile(), root.at("routes", written)
+        if not section.enabled:
+            continue
+        if routes.setdefault(route.path, route) is not route:
+            names.loading.error(place, f"{written} is the same path as another route; keep one")
+        if (resource := route.resource) and resources.setdefault(
+            urlsplit(resource).path, resource
+        ) != resource:
+            message = "two resources would share one metadata path; give each a path of its own"
+            names.loading.error(section.at("resource"), message)
+    return routes
+
+
+def _upstream(name: str, section: UpstreamSection, names: Names) -> Upstream:
+    loading = names.loading
+    for field in section.omit:
+        place = section.at("omit", field)
+        if field not in _FIELDS:
+            loading.error(place, f"{field} is unknown{suggestion(field, _FIELDS)}; name a field")
+        elif _FIELDS[field].required or field == "query":
+            loading.error(place, f"no call can work without {field}; take it out of omit")
+    if section.timeout == 0:
+        loading.error(section.at("timeout"), "no call can end in no time; give a timeout like 65s")
+    if ca_file := section.ca_file:
+        if not section.url.startswith("https:"):
+            loading.warn(section.at("ca_file"), "ca_file does nothing, since the url is not https")
+        _try_pem(lambda tls: tls.load_verify_locations(ca_file), section.at("ca_file"), loading)
+    return Upstream(
+        name,
+        section.url,
+        section.api_key,
+        section.api,
+        frozenset(section.omit),
+        section.timeout,
+        section.ca_file,
+        section.retries,
+        names.find_all("limits", section, "limits", section.limits),
+        section.caller_keys,
+    )
+
+
+def _tls(root: PolicySection, loading: Loading) -> tuple[Path, Path] | None:
+    if not (root.tls and root.tls.cert and root.tls.key):
+        return None
+    cert, key = root.tls.cert, root.tls.key
+    _try_pem(lambda tls: tls.load_cert_chain(cert, key, password=""), root.at("tls"), loading)
+    return cert, key
+
+
+def _try_pem(load: Callable[[ssl.SSLContext], None], place: Place, loading: Loading) -> None:
+    try:
+        load(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+    except ssl.SSLError as error:
+        advice = "give PEM files that belong together, with no passphrase"
+        loading.error(place, f"TLS cannot use this ({error.reason or 'not PEM'}); {advice}")
+    except OSError as error:
+        loading.lack_file(place, "a PEM file", error)
+
+
+def _store(root: PolicySection, loading: Loading) -> Path | str | None:
+    if root.store is None:
+        return None
+    if isinstance(root.source["store"], dict) and len(root.store.given("path", "url")) != 1:
+        loading.error(root.at("store"), "the store is unclear; give either path or url")
+    return root.store.path or root.store.url

@@ -1,0 +1,164 @@
+"""Compiling routes."""
+
+import re
+from urllib.parse import quote
+
+from proxy.errors import listing, suggestion
+from proxy.firecrawl.catalogue import OPERATIONS
+from proxy.firecrawl.tools import BUILT_IN, DEPRECATED, PLAIN, REPLACEMENT, Signature
+from proxy.policy.audience import canonical
+from proxy.policy.compiler.auth import check_unambiguous
+from proxy.policy.compiler.endpoints import EndpointCompiler
+from proxy.policy.compiler.names import Names
+from proxy.policy.language import RouteSection, ToolSection
+from proxy.policy.model import (
+    ANONYMOUS,
+    PROBES,
+    WELL_KNOWN,
+    Auth,
+    Endpoint,
+    OAuth,
+    PassthroughAuth,
+    Route,
+    Upstream,
+    clean_path,
+)
+
+
+class RouteCompiler:
+    def __init__(self, written: str, section: RouteSection, names: Names) -> None:
+        self._written, self._path = written, clean_path(written)
+        self._section, self._names, self._loading = section, names, names.loading
+        self._place = names.root.at("routes", written)
+
+    def compile(self) -> Route:
+        section, upstreams = self._section, self._upstreams()
+        entries = [name for name in section.auth if name != ANONYMOUS]
+        auth: tuple[Auth, ...] = self._names.find_all("auth", section, "auth", entries)
+        self._check_auth(auth, upstreams)
+        if section.has("tools") == section.has("operation") and section.source:
+            advice = f"give either operation ({listing(OPERATIONS)}) or tools"
+            self._loading.error(self._place, f"{self._path} must be REST or MCP; {advice}")
+        self._check_path()
+        resource = self._resource() if any(isinstance(each, OAuth) for each in auth) else None
+        audience = frozenset(map(canonical, section.audience or filter(None, [resource])))
+        return Route(
+            self._path,
+            auth,
+            ANONYMOUS in section.auth,
+            section.key_in_path,
+            None if section.only_teams is None else frozenset(section.only_teams),
+            resource,
+            None if section.audience == ("any",) else audience,
+            frozenset(section.scopes),
+            self._endpoint(upstreams),
+            self._tools(upstreams),
+        )
+
+    def _check_path(self) -> None:
+        path, operation = self._path, OPERATIONS.get(self._section.operation or "")
+        segments, ids = path.split("/"), int(operation is not None and "id" in operation.fields)
+        if (
+            not self._written.startswith("/")
+            or not path.isprintable()
+            or re.search(r"[?#% ]", path)
+        ):
+            problem = "is not a path; write it like /v2/search"
+        elif path in PROBES or path.startswith(WELL_KNOWN):
+            problem = "is answered by the proxy itself; choose another path"
+        elif (operation or self._section.tools) and not (
+            segments.count("{id}") == path.count("{") == ids
+        ):
+            problem = (
+                f"has the wrong placeholders; it needs {'one' if ids else 'no'} {{id}} segment"
+            )
+        else:
+            return
+        self._loading.error(self._place, f"{self._written!r} {problem}")
+
+    def _upstreams(self) -> tuple[Upstream, ...]:
+        section, known = self._section, self._names.upstreams
+        chosen = section.upstream or [*known]
+        if section.upstream == () or (len(known) > 1 and not section.has("upstream")):
+            self._loading.error(self._place, f"upstream is missing; name some of {listing(known)}")
+        upstreams: tuple[Upstream, ...] = self._names.find_all(
+            "upstreams", section, "upstream", chosen
+        )
+        return upstreams
+
+    def _check_auth(self, auth: tuple[Auth, ...], upstreams: tuple[Upstream, ...]) -> None:
+        section, loading = self._section, self._loading
+        if section.source.get("auth") == []:
+            loading.error(section.at("auth"), "auth is empty; name an entry, or write none")
+        check_unambiguous(auth, section.at("auth"), loading)
+        for entry in auth:
+            brings_key = isinstance(entry, PassthroughAuth) or (
+                isinstance(entry, OAuth) and entry.upstream_key_claim
+            )
+            if brings_key and upstreams and not any(each.caller_keys for each in upstreams):
+                message = f"callers of {entry.name} bring their own Firecrawl key"
+                loading.error(
+                    section.at("auth"), f"{message}; add caller_keys: true to an upstream"
+                )
+        if not any(isinstance(entry, OAuth) for entry in auth):
+            for key in section.given("resource", "audience", "scopes"):
+                loading.warn(section.at(key), f"{key} does nothing, since no token is taken here")
+        if section.key_in_path and all(isinstance(entry, OAuth) for entry in auth):
+            loading.warn(section.at("key_in_path"), "key_in_path does nothing without API keys")
+        audience = section.audience
+        if audience not in (None, ("any",)) and (not audience or {"", "any"} & {*audience}):
+            advice = "list the accepted values, or write any alone"
+            loading.error(section.at("audience"), f"the audience is unclear; {advice}")
+
+    def _resource(self) -> str | None:
+        root = self._names.root
+        if not root.has("public_url") and self._section.enabled:
+            advice = "add public_url at the top level, with the URL that clients use"
+            self._loading.error(self._section.at("auth"), f"tokens need an audience; {advice}")
+        own = root.public_url and f"{root.public_url}{quote(self._path)}".rstrip("/")
+        return self._section.resource or own
+
+    def _endpoint(self, upstreams: tuple[Upstream, ...]) -> Endpoint | None:
+        section = self._section
+        if section.operation is None:
+            return None
+        if not section.has("fields"):
+            self._loading.error(
+                self._place, "fields is missing; list what may be sent, like [query]"
+            )
+        signature = PLAIN[OPERATIONS[section.operation]]
+        return EndpointCompiler(
+            self._names, self._path, None, [section], signature, upstreams
+        ).compile()
+
+    def _tools(self, upstreams: tuple[Upstream, ...]) -> dict[str, Endpoint]:
+        section, tools = self._section, {}
+        if section.tools is None or section.operation:
+            return {}
+        if not section.tools:
+            self._loading.error(section.at("tools"), f"tools is empty; add {listing(BUILT_IN)}")
+        for layer in (section, *section.teams.values()):
+            for key in layer.given("fields", "page_content", "reply"):
+                self._loading.error(layer.at(key), f"{key} belongs to one tool; move it there")
+        for name, tool in section.tools.items():
+            if signature := self._signature(name, tool):
+                compiler = EndpointCompiler(
+                    self._names, self._path, name, [section, tool], signature, upstreams
+                )
+                tools[name] = compiler.compile(tool.description)
+        return tools
+
+    def _signature(self, name: str, tool: ToolSection) -> Signature | None:
+        built_in = BUILT_IN.get(name)
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+            problem = "is not a name that every client takes; use 1 to 64 of A-Z a-z 0-9 _ -"
+        elif name == DEPRECATED:
+            problem = f"was removed by Firecrawl; list {REPLACEMENT}"
+        elif built_in and tool.operation not in (None, built_in.operation.name):
+            problem = f"is always {built_in.operation.name}; remove operation, or rename the tool"
+        elif built_in or tool.has("operation"):
+            return built_in or (PLAIN[OPERATIONS[tool.operation]] if tool.operation else None)
+        else:
+            problem = f"is not built in{suggestion(name, BUILT_IN)}; give it an operation"
+        self._loading.error(self._section.at("tools", name), f"the tool {name!r} {problem}")
+        return None

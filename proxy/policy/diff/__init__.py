@@ -1,0 +1,1 @@
+"""How the behaviour of two policies differs."""

@@ -1,0 +1,180 @@
+"""YAML as a tree that knows its lines.
+
+Scalars stay text until a key says what they mean, so `no` can be Norway and `007` a name.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Self
+
+import yaml
+
+from proxy.errors import shorten
+from proxy.policy.problems import Place, Problems
+
+MAX_FILE = 4 << 20
+MAX_DEPTH = 64
+MAX_EXPANDED = 20_000_000  # nodes, once every alias is written out
+
+_NULLS = ("", "~", "null", "Null", "NULL")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,18})?")
+
+
+class Scalar(str):
+    place: Place
+    quoted: bool
+    size = depth = 1
+
+    def __new__(cls, text: str, place: Place, quoted: bool = False) -> Self:
+        scalar = super().__new__(cls, text)
+        scalar.place, scalar.quoted = place, quoted
+        return scalar
+
+
+class Seq(list["Node"]):
+    size = depth = 1
+
+    def __init__(self, place: Place, *items: "Node") -> None:
+        super().__init__(items)
+        self.place = place
+
+
+class Map(dict[str, "Node"]):
+    size = depth = 1
+
+    def __init__(self, place: Place, **entries: "Node") -> None:
+        super().__init__(entries)
+        self.place = place
+        self.places: dict[str, Place] = {}  # of the keys
+
+    def at(self, key: str) -> Place:
+        return self.places.get(key, self.place)
+
+
+Node = Scalar | Seq | Map
+
+
+def is_null(node: Node) -> bool:
+    return isinstance(node, Scalar) and not node.quoted and node in _NULLS
+
+
+def as_json(node: Node) -> Any:
+    """The meaning of a node for which no key gives one."""
+    if isinstance(node, Map):
+        return {str(key): as_json(value) for key, value in node.items()}
+    if isinstance(node, Seq):
+        return [as_json(item) for item in node]
+    if not node.quoted and (number := _NUMBER.fullmatch(node)):
+        return float(node) if number[2] else int(node)
+    if not node.quoted and node.lower() in ("true", "false"):
+        return node.lower() == "true"
+    return None if is_null(node) else str(node)
+
+
+class _Unreadable(Exception):
+    """Arguments: the place, and why nothing after it can be read."""
+
+
+def parse(text: bytes, file: str, problems: Problems) -> Node | None:
+    """The file's one document, or None if it is too broken to go on with."""
+    start = Place(file, 1)
+    try:
+        if len(text) > MAX_FILE:
+            raise _Unreadable(start, f"the file is too large; the limit is {MAX_FILE >> 20} MiB")
+        # Events, not nodes: between two of them a reload lets the event loop run.
+        return _Builder(yaml.parse(text, yaml.CSafeLoader), file, problems).document()
+    except _Unreadable as error:
+        problems.error(*error.args)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        line = mark.line + 1 if mark else 1
+        since = f" {error.context} from line {c.line + 1}" if (c := error.context_mark) else ""
+        problems.error(
+            Place(file, line), f"not YAML: {error.problem}{since}; {_advice(text, line)}"
+        )
+    except yaml.reader.ReaderError as error:
+        place = Place(file, text.count(b"\n", 0, error.position) + 1)
+        problems.error(place, f"not text: {error.reason}; save the file as UTF-8")
+    return None
+
+
+def _advice(text: bytes, line: int) -> str:
+    near = b"\n".join(text.splitlines()[max(0, line - 2) : line])
+    if b"\t" in near:
+        return "indent with spaces, not tabs"
+    if "\N{NO-BREAK SPACE}".encode() in near:
+        return "replace the no-break spaces here with plain ones"
+    return "check the indentation, and put text that holds any of :{}[]#*\\ in 'single quotes'"
+
+
+class _Builder:
+    def __init__(self, events: Iterator[Any], file: str, problems: Problems) -> None:
+        self._events = events
+        self._file = file
+        self._problems = problems
+        self._anchors: dict[str, Node] = {}
+
+    def document(self) -> Node:
+        starts = (each for each in self._events if isinstance(each, yaml.DocumentStartEvent))
+        nodes = (self._node(next(self._events), 1) for _ in starts)
+        documents = [node for node in nodes if not is_null(node)]
+        if len(documents) > 1:
+            raise _Unreadable(documents[1].place, "a second document; remove the --- above it")
+        return documents[0] if documents else Map(Place(self._file, 1))
+
+    def _node(self, event: Any, depth: int) -> Node:
+        place = Place(self._file, event.start_mark.line + 1)
+        node: Node
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise _Unreadable(
+                    place, f"*{event.anchor} names no anchor; define it above, with &"
+                )
+            return self._anchors[event.anchor]
+        if event.tag and not event.tag.endswith((":str", ":int", ":bool", ":map", ":seq")):
+            self._problems.error(place, f"the tag {event.tag} means nothing here; remove it")
+        if isinstance(event, yaml.ScalarEvent):
+            node = Scalar(event.value, place, bool(event.style) or str(event.tag).endswith(":str"))
+        else:
+            node = self._collection(event, place, depth)
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _collection(self, start: Any, place: Place, depth: int) -> Node:
+        children: list[Node] = []
+        while depth <= MAX_DEPTH:
+            if isinstance(event := next(self._events), yaml.CollectionEndEvent):
+                break
+            children.append(self._node(event, depth + 1))
+        height = 1 + max((child.depth for child in children), default=0)
+        size = 1 + sum(child.size for child in children)
+        if depth + height - 1 > MAX_DEPTH:
+            raise _Unreadable(place, f"nested too deeply; the limit is {MAX_DEPTH} levels")
+        if size > MAX_EXPANDED:
+            raise _Unreadable(place, f"aliases expand too far; the limit is {MAX_EXPANDED} values")
+        is_map = isinstance(start, yaml.MappingStartEvent)
+        node = self._map(place, children) if is_map else Seq(place, *children)
+        node.size, node.depth = size, height
+        return node
+
+    def _map(self, place: Place, children: list[Node]) -> Map:
+        node, merged = Map(place), list[Node]()
+        for key, value in zip(children[::2], children[1::2], strict=True):
+            if not isinstance(key, Scalar):
+                self._problems.error(key.place, "a key must be text; put it in quotes")
+            elif key == "<<" and not key.quoted:
+                merged += value if isinstance(value, Seq) else [value]
+            elif key in node:
+                first = node.at(key).line
+                self._problems.error(key.place, f"{shorten(key)} is also on line {first}; keep one")
+            else:
+                node[key], node.places[key] = value, key.place
+        for source in merged:
+            if not isinstance(source, Map):
+                self._problems.error(source.place, "<< merges mappings only; give it a mapping")
+                continue
+            for name, value in source.items():
+                if name not in node:
+                    node[name], node.places[name] = value, source.at(name)
+        return node

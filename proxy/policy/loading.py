@@ -1,0 +1,70 @@
+"""What one load of a policy reads from, and what it has found so far."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from proxy.policy import document
+from proxy.policy.document import Map, Node, Scalar
+from proxy.policy.problems import Place, Problems
+
+Reader = Callable[[Path], bytes]
+
+
+def read_file(path: Path) -> bytes:
+    """One byte past the limit is enough to refuse a file."""
+    with path.open("rb") as file:
+        return file.read(document.MAX_FILE + 1)
+
+
+class Loading(Problems):
+    def __init__(self, path: Path, serving: bool, read: Reader) -> None:
+        super().__init__()
+        self.serving = serving
+        self.digest = hashlib.sha256()
+        self.memo: dict[object, Any] = {}  # so that an anchor is worked on once, however often used
+        self._folder = path.parent
+        self._read = read
+
+    def path(self, name: str) -> Path:
+        return self._folder / name
+
+    def parse(self, path: Path) -> Node | None:
+        text = self._read(path)
+        self.digest.update(text)
+        return document.parse(text, str(path), self)
+
+    def resolve(self, node: Node) -> str | None:
+        """The text of a scalar, `{env:}` or `{file:}`. None if it cannot be had on this machine."""
+        if isinstance(node, Scalar):
+            return node.strip()
+        if isinstance(node, Map) and all(isinstance(value, Scalar) for value in node.values()):
+            if node.keys() == {"env", "default"}:
+                default = "" if document.is_null(node["default"]) else str(node["default"])
+                return os.environ.get(str(node["env"]), "").strip() or default
+            if node.keys() == {"env"}:
+                if (name := str(node["env"])) in os.environ:
+                    return os.environ[name].strip()
+                self.lack(node.place, f"{name} is not set; set it, or add a default")
+                return None
+            if node.keys() == {"file"}:
+                try:
+                    return secret_text(self._read(self.path(str(node["file"]))))
+                except OSError as error:
+                    self.lack_file(node.place, str(node["file"]), error)
+                    return None
+        raise ValueError("must be text, {env: NAME}, {env: NAME, default: VALUE} or {file: PATH}")
+
+    def lack(self, place: Place, message: str) -> None:
+        """Something that a server needs, but that a machine checking the policy may not have."""
+        (self.error if self.serving else self.warn)(place, message)
+
+    def lack_file(self, place: Place, name: str, error: OSError) -> None:
+        advice = "give a readable file, relative to the policy"
+        self.lack(place, f"cannot read {name} ({error.strerror}); {advice}")
+
+
+def secret_text(content: bytes) -> str:
+    return content.decode("utf-8-sig", errors="replace").strip()

@@ -1,0 +1,207 @@
+"""A compiled policy. Nothing here changes after loading, so a call keeps the one it began with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from proxy.address import Address
+from proxy.errors import Refusal, listing
+from proxy.firecrawl.tools import Signature
+from proxy.policy.fields import Fields
+from proxy.policy.problems import Place, Problem
+from proxy.policy.results import ResultRules
+from proxy.policy.scalars import PERIODS, Figure, Network, spell_duration
+
+ANONYMOUS = "none"
+PROBES = ("/healthz", "/readyz")
+WELL_KNOWN = "/.well-known/oauth-protected-resource"
+
+
+@dataclass(frozen=True)
+class Limit:
+    name: str
+    kind: str  # rate, concurrent or credits
+    figure: Figure
+    per: str
+    overrides: Mapping[str, Figure] = field(hash=False)
+    wait: float
+    resets_on: int
+
+    @cached_property
+    def longest(self) -> int:
+        """The longest period of a rate, in seconds."""
+        return max(PERIODS[each.period or ""] for each in (self.figure, *self.overrides.values()))
+
+
+@dataclass(frozen=True, slots=True)
+class Upstream:
+    name: str
+    url: str
+    api_key: str | Path = field(repr=False)
+    api: str
+    omit: frozenset[str]
+    timeout: float | None
+    ca_file: Path | None
+    retries: int
+    limits: tuple[Limit, ...]
+    caller_keys: bool
+
+
+class Key(NamedTuple):
+    name: str
+    team: str | None
+    expires: float | None
+
+
+@dataclass(frozen=True)
+class KeyAuth:
+    name: str
+    keys: Mapping[bytes, Key] = field(hash=False, repr=False)  # by SHA-256 digest
+    mode: str = "api_key"
+
+
+@dataclass(frozen=True)
+class PassthroughAuth:
+    name: str
+    prefix: str
+    mode: str = "passthrough"
+
+
+@dataclass(frozen=True)
+class OAuth:
+    name: str
+    mode: str  # jwt or introspection
+    issuer: str
+    url: str | None  # of the JWKS or the introspection endpoint; discovered if None
+    scope_claims: tuple[str, ...]
+    team_claim: str | None
+    teams: tuple[str, ...]
+    client_id: str
+    client_secret: str = field(repr=False)
+    bearer: str = field(repr=False)
+    cache: float
+    upstream_key_claim: str | None
+
+
+Auth = KeyAuth | PassthroughAuth | OAuth
+
+
+class Caching(NamedTuple):
+    ttl: float
+    shared: bool
+
+    def __str__(self) -> str:
+        return spell_duration(self.ttl) + (", shared" if self.shared else "") if self.ttl else "off"
+
+
+@dataclass(frozen=True, slots=True)
+class TeamRules:
+    """The rules that only add up."""
+
+    results: ResultRules
+    limits: tuple[Limit, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """Everything that binds one team at one endpoint."""
+
+    fields: Fields
+    page_content: bool
+    results: ResultRules
+    limits: tuple[Limit, ...]
+    cache: Caching | None
+
+    def plus(self, more: TeamRules) -> "Rules":
+        limits = tuple(dict.fromkeys(self.limits + more.limits))
+        return replace(self, results=self.results + more.results, limits=limits)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Endpoint:
+    """A REST route, or one tool of an MCP route."""
+
+    path: str
+    tool: str | None
+    place: Place
+    signature: Signature
+    upstreams: tuple[Upstream, ...]
+    reply: str
+    description: str
+    only_teams: frozenset[str] | None
+    source: (
+        str  # all that decides a reply besides the request; a reload that changes it starts anew
+    )
+    base: Rules
+    teams: Mapping[str, Rules]
+    everywhere: Mapping[str, TeamRules]  # the policy's top-level teams
+    _joined: dict[str | None, Rules] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        return f"{self.path} {self.tool}" if self.tool else self.path
+
+    def admits(self, team: str | None) -> bool:
+        return self.only_teams is None or team in self.only_teams
+
+    def rules_for(self, team: str | None) -> Rules:
+        """Joined on first use: most pairs of a route and a team never meet."""
+        rules = self._joined.get(team)
+        if rules is None:
+            if not self.admits(team):
+                raise only_for(self.only_teams or ())
+            rules = self.teams.get(team or "", self.base)
+            if team is not None and team in self.everywhere:
+                rules = rules.plus(self.everywhere[team])
+            self._joined[team] = rules
+        return rules
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Route:
+    path: str
+    auth: tuple[Auth, ...]
+    anonymous: bool
+    key_in_path: bool
+    only_teams: frozenset[str] | None
+    resource: str | None  # None unless it takes OAuth tokens
+    audience: frozenset[str] | None  # None accepts any
+    scopes: frozenset[str]
+    endpoint: Endpoint | None  # None on an MCP route
+    tools: Mapping[str, Endpoint]
+
+    @property
+    def endpoints(self) -> list[Endpoint]:
+        return [self.endpoint] if self.endpoint else list(self.tools.values())
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Policy:
+    hash: str
+    listen: Address
+    tls: tuple[Path, Path] | None
+    admin: Address
+    admin_token: str = field(repr=False)
+    public_url: str | None
+    allowed_origins: frozenset[str]
+    trusted_proxies: tuple[Network, ...]
+    store: Path | str | None = field(repr=False)  # an SQLite file or a Redis URL
+    audit_queries: bool
+    upstreams: Mapping[str, Upstream]
+    auth: Mapping[str, Auth]
+    limits: Mapping[str, Limit]
+    routes: Mapping[str, Route]
+    tests: int = 0
+    warnings: tuple[Problem, ...] = ()
+
+
+def only_for(teams: frozenset[str] | tuple[()]) -> Refusal:
+    message = f"This is only for callers of these teams: {listing(sorted(teams))}"
+    return Refusal("FORBIDDEN", message, rule="only_teams")
+
+
+def clean_path(path: str) -> str:
+    """Doubled and trailing slashes mean nothing."""
+    return "/" + "/".join(filter(None, path.split("/")))

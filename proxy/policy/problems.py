@@ -1,0 +1,42 @@
+"""What is wrong with a policy, and where."""
+
+from typing import NamedTuple
+
+from proxy.errors import Failure
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Problem(NamedTuple):
+    place: Place
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}"
+
+
+class Problems:
+    """Loading goes on past a mistake, so that one run reports them all."""
+
+    def __init__(self) -> None:
+        self.errors: set[Problem] = set()
+        self.warnings: set[Problem] = set()
+
+    def error(self, place: Place, message: str) -> None:
+        self.errors.add(Problem(place, message))
+
+    def warn(self, place: Place, message: str) -> None:
+        self.warnings.add(Problem(place, message))
+
+
+class InvalidPolicy(Failure):
+    def __init__(self, problems: Problems) -> None:
+        self.errors = sorted(problems.errors)
+        self.warnings = sorted(problems.warnings)
+        super().__init__("\n".join(map(str, self.errors)))

@@ -1,0 +1,95 @@
+"""How far a policy lets callers go: who gets in, and the dearest call that they can make."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from proxy.firecrawl import outbound, price
+from proxy.firecrawl.catalogue import SEARCH, V1_LIMIT, Values
+from proxy.firecrawl.kinds import OBJECT, TAGGED
+from proxy.policy.fields import Fields, Rule
+from proxy.policy.judge import is_v1
+from proxy.policy.model import Auth, Endpoint, KeyAuth, OAuth, Rules
+
+# Where a list is cut short, the items that cost most must be the ones that stay.
+_DEAREST_FIRST = (*price.PAID_SOURCES, *price.DEAR_FORMATS, *price.DEAR_PROXIES, "zdr", "normal")
+
+
+def teams_of(entry: Auth) -> set[str | None]:
+    """The teams that an entry's callers can be in. None stands for no team."""
+    if isinstance(entry, KeyAuth):
+        return {key.team for key in entry.keys.values()}
+    return {*entry.teams} if isinstance(entry, OAuth) and entry.teams else {None}
+
+
+def formats_of(rule: Rule | None) -> set[str]:
+    """The page formats that a rule for `scrapeOptions` can send."""
+    if rule is None or not rule.sends:
+        return set()
+    names = set(price.formats({"scrapeOptions": rule.fallback or {}}))
+    formats = rule.fields.rules.get("formats") if rule.action == "allow" and rule.fields else None
+    if formats is not None and formats.sends:
+        names.update(each["type"] for each in formats.fallback or ())
+        names.update(formats.allowed() if formats.action == "allow" else ())
+    return names
+
+
+def fetches_pages(fields: Fields) -> bool:
+    """A field that this release does not know might."""
+    return bool(formats_of(fields.rules.get("scrapeOptions"))) or _sends_unknown(fields)
+
+
+def has_highlights(endpoint: Endpoint, rules: Rules) -> bool:
+    """Whether indexed page text can stand in for descriptions. Only `false` rules it out."""
+    if endpoint.signature.operation is not SEARCH:
+        return False
+    rule = rules.fields.rules.get("highlights")
+    if rule is None or any("highlights" in upstream.omit for upstream in endpoint.upstreams):
+        return True
+    return not (rule.fallback is False and (rule.action == "set" or rule.accept(True) is None))
+
+
+def worst_case(endpoint: Endpoint, rules: Rules) -> int:
+    """The most that one call can cost, by the price list."""
+    signature = endpoint.signature
+    dearest = _dearest(rules.fields)
+    if endpoint.tool is None and is_v1(endpoint.path):
+        dearest.setdefault("limit", V1_LIMIT)
+    return max(
+        (
+            price.worst_case(
+                signature.operation, outbound.complete(signature, dearest, u.api, u.omit), u.api
+            )
+            for u in endpoint.upstreams
+        ),
+        default=0,
+    )
+
+
+def _sends_unknown(fields: Fields) -> bool:
+    return any(
+        rule.sends and (name not in fields.known or (rule.fields and _sends_unknown(rule.fields)))
+        for name, rule in fields.rules.items()
+    )
+
+
+def _dearest(fields: Fields) -> Values:
+    values = {name: _dearest_value(rule) for name, rule in fields.rules.items() if rule.sends}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _dearest_value(rule: Rule) -> Any:
+    kind = rule.field.kind
+    if rule.action == "set":
+        return rule.fallback
+    if kind is OBJECT:
+        return _dearest(rule.fields) if rule.fields else None
+    if kind.is_number:
+        return max(rule.allowed()) if rule.values else rule.max
+    names = _by_price(rule.allowed())[: rule.max_items]
+    if not rule.field.many:
+        return names[0] if names else None
+    return [{"type": name} if kind is TAGGED else name for name in names] or None
+
+
+def _by_price(values: Iterable[Any]) -> list[Any]:
+    return sorted(values, key=lambda value: value not in _DEAREST_FIRST)
