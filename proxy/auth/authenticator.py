@@ -1,0 +1,145 @@
+"""From a request's credential to a caller. It goes to one entry, which has the last word."""
+
+import base64
+from hashlib import sha256
+from time import time
+
+import msgspec
+
+from proxy.auth.browser import check_host
+from proxy.auth.caller import Caller, InvalidToken, IssuerError, Token
+from proxy.auth.challenge import challenge
+from proxy.auth.tokens import Tokens
+from proxy.errors import Refusal, listing
+from proxy.policy.model import ANONYMOUS, KeyAuth, OAuth, PassthroughAuth, Policy, Route
+from proxy.wire.messages import REPEAT, Request
+
+_KEY_HEADERS = (b"x-api-key", b"x-firecrawl-api-key")
+
+
+class Authenticator:
+    def __init__(self, policy: Policy, earlier: "Authenticator | None") -> None:
+        self._public_url = policy.public_url
+        self._keys = [entry.keys for entry in policy.auth.values() if isinstance(entry, KeyAuth)]
+        # Verified tokens outlive a reload, unless their entry changed.
+        kept = {tokens.entry: tokens for tokens in earlier._tokens.values()} if earlier else {}
+        self._tokens: dict[str, Tokens] = {
+            name: kept.get(entry) or Tokens(entry)
+            for name, entry in policy.auth.items()
+            if isinstance(entry, OAuth)
+        }
+
+    async def identify(
+        self, route: Route, request: Request, path_key: bytes | None, address: str
+    ) -> Caller:
+        credential = _credential(route, request, path_key) if route.auth else None
+        if credential is None:
+            if not route.anonymous:
+                raise _missing(route)
+            check_host(request, self._public_url)
+            return Caller(f"{ANONYMOUS}/{address}")
+        digest = sha256(credential).digest()
+        for entry in route.auth:
+            if type(entry) is KeyAuth and (key := entry.keys.get(digest)):
+                if key.expires is not None and key.expires <= time():
+                    raise challenge(route, "invalid_token", "The API key has expired")
+                return Caller(f"{entry.name}/{key.name}", key.team)
+        for keys in self._keys:
+            if digest in keys:  # one of ours, for another route: it must not leave the proxy
+                raise _unknown(route)
+        for entry in route.auth:
+            if type(entry) is PassthroughAuth and credential.startswith(entry.prefix.encode()):
+                return Caller(f"{entry.name}/{digest[:16].hex()}", None, _text(route, credential))
+        if path_key is not None:
+            raise _unknown(route)
+        # Reading a JWT's issuer is slow, and is needed only where it could go to another entry.
+        is_unambiguous = len(route.auth) == 1 or credential.count(b".") != 2
+        for entry in route.auth:
+            if type(entry) is OAuth and (is_unambiguous or entry.mode == "jwt"):
+                token = self._tokens[entry.name].known(digest)
+                if token is not None:
+                    return _admit(route, token)
+        return _admit(route, await self._verify(route, credential, digest, address))
+
+    async def _verify(self, route: Route, credential: bytes, digest: bytes, address: str) -> Token:
+        text = _text(route, credential)
+        entry = _entry_for(route, text)
+        if entry is None:
+            raise _unknown(route)
+        try:
+            return await self._tokens[entry.name].verify(text, digest, str(route.resource), address)
+        except InvalidToken as cause:
+            raise challenge(route, "invalid_token", f"The token {cause}") from None
+        except IssuerError as cause:
+            message = f"The token cannot be checked now: the issuer {cause}"
+            raise Refusal(
+                "UNAVAILABLE", message, rule=f"auth.{entry.name}", retry_after=2
+            ) from None
+
+
+def _credential(route: Route, request: Request, path_key: bytes | None) -> bytes | None:
+    headers, is_other_scheme = request.headers, False
+    found = [path_key] if path_key else []
+    if b"authorization" in headers:
+        for value in headers[b"authorization"].split(REPEAT):
+            scheme, _, token = value.partition(b" ")
+            if scheme.lower() != b"bearer":
+                is_other_scheme = bool(value)
+            elif token:
+                found.append(token.lstrip())
+    for name in _KEY_HEADERS:
+        if name in headers:
+            found += filter(None, headers[name].split(REPEAT))
+    if len(found) > 1 and len(set(found)) > 1:
+        raise challenge(route, "invalid_request", "The request has two different credentials")
+    if not found and is_other_scheme:
+        raise _missing(route)
+    return found[0] if found else None
+
+
+def _text(route: Route, credential: bytes) -> str:
+    """It is about to go into a header or a form."""
+    text = credential.decode("latin-1")
+    if not (text.isascii() and text.isprintable()) or " " in text:
+        raise _unknown(route)
+    return text
+
+
+class _Unverified(msgspec.Struct):
+    iss: str
+
+
+def _entry_for(route: Route, token: str) -> OAuth | None:
+    """The token's own word on its issuer chooses who checks it, and counts for nothing else."""
+    try:
+        _, payload, _ = token.split(".")
+        issuer = msgspec.json.decode(base64.urlsafe_b64decode(payload + "=="), type=_Unverified).iss
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        issuer = None
+    entries = [entry for entry in route.auth if isinstance(entry, OAuth)]
+    signed = (entry for entry in entries if entry.mode == "jwt" and entry.issuer == issuer)
+    opaque = (entry for entry in entries if entry.mode == "introspection")
+    return next(signed, None) or next(opaque, None)
+
+
+def _admit(route: Route, token: Token) -> Caller:
+    if route.audience is not None and route.audience.isdisjoint(token.audiences):
+        message = f"The token's audience must be {listing(sorted(route.audience))}"
+        raise challenge(route, "invalid_token", message, "audience")
+    if not route.scopes <= token.scopes:
+        message = f"The token needs these scopes: {listing(sorted(route.scopes))}"
+        raise challenge(route, "insufficient_scope", message, "scopes")
+    if token.lacks_team:
+        message = "The token names none of the teams that may call"
+        raise Refusal("FORBIDDEN", message, rule="team_claim")
+    return token.caller
+
+
+def _missing(route: Route) -> Refusal:
+    return challenge(
+        route, None, "A credential is needed; send Authorization: Bearer and your key or token"
+    )
+
+
+def _unknown(route: Route) -> Refusal:
+    return challenge(route, "invalid_token", "The credential is not one that this route accepts")

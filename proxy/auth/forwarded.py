@@ -1,0 +1,33 @@
+"""A caller's IP address, through the proxies that we trust."""
+
+import ipaddress
+import re
+
+from proxy.policy.scalars import Network
+from proxy.wire.messages import REPEAT, Request
+
+_WITH_PORT = re.compile(r"\[(.*)\](?::\d+)?|([0-9.]+):\d+")
+
+
+def client_address(request: Request, trusted: tuple[Network, ...]) -> str:
+    """Each proxy appends its peer, so the list is believed from the right, hop by hop."""
+    forwarded = request.headers.get(b"x-forwarded-for", b"")
+    hops = forwarded.replace(REPEAT, b",").decode("latin-1").split(",")
+    address = _parse(request.peer.address)
+    if address is None:
+        return request.peer.address
+    while hops and any(address in network for network in trusted):
+        if (earlier := _parse(hops.pop())) is None:
+            break
+        address = earlier
+    return str(address)
+
+
+def _parse(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    text = text.strip().partition("%")[0]
+    match = _WITH_PORT.fullmatch(text)
+    try:
+        address = ipaddress.ip_address((match[1] or match[2] or "") if match else text)
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address

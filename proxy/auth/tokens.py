@@ -1,0 +1,112 @@
+"""The tokens of one OAuth entry: each is verified once, and junk is rationed."""
+
+import asyncio
+import logging
+from collections import Counter, OrderedDict
+from time import time
+from typing import Any, Protocol
+
+from proxy.auth.caller import InvalidToken, IssuerError, Token
+from proxy.auth.claims import read_claims
+from proxy.policy.model import OAuth
+
+log = logging.getLogger(__name__)
+
+MAX_VERIFIED = 50_000
+MAX_REFUSED = 10_000
+MAX_PENDING = 2_000
+REFUSED_TTL = 10.0
+
+Attempt = tuple[bytes, str]  # a token's digest, and the resource at which it was shown
+
+
+class Verifier(Protocol):
+    ttl: float
+    at_once: int
+    failures_per_second: int  # from all addresses; one address gets a third
+
+    async def claims(self, token: str, resource: str) -> dict[str, Any]: ...
+
+
+class Tokens:
+    def __init__(self, entry: OAuth) -> None:
+        self.entry = entry
+        self._verifier = _verifier_for(entry)
+        self._turns = asyncio.Semaphore(self._verifier.at_once)
+        self._verified: OrderedDict[bytes, Token] = OrderedDict()
+        self._refused: OrderedDict[Attempt, tuple[float, str]] = OrderedDict()
+        self._pending: dict[Attempt, asyncio.Task[Token]] = {}
+        self._failures: Counter[str | None] = Counter()  # this second, by address; None is the sum
+        self._second = 0
+        self._complained = False
+
+    def known(self, digest: bytes) -> Token | None:
+        token = self._verified.get(digest)
+        return token if token is not None and time() < token.until else None
+
+    async def verify(self, text: str, digest: bytes, resource: str, address: str) -> Token:
+        if token := self.known(digest):
+            return token
+        attempt = (digest, resource)
+        until, cause = self._refused.get(attempt, (0, ""))
+        if time() < until:
+            raise InvalidToken(cause)
+        if attempt not in self._pending:
+            self._ration(digest, address, len(self._pending) >= MAX_PENDING)
+            self._pending[attempt] = asyncio.create_task(self._check(text, attempt, address))
+        return await self._pending[attempt]
+
+    async def _check(self, text: str, attempt: Attempt, address: str) -> Token:
+        digest, resource = attempt
+        try:
+            async with self._turns:
+                self._ration(digest, address)
+                token = await self._ask(text, resource, address)
+        except InvalidToken as cause:
+            self._verified.pop(digest, None)
+            _remember(self._refused, attempt, (time() + REFUSED_TTL, str(cause)), MAX_REFUSED)
+            raise
+        finally:
+            del self._pending[attempt]
+        _remember(self._verified, digest, token, MAX_VERIFIED)
+        return token
+
+    async def _ask(self, text: str, resource: str, address: str) -> Token:
+        try:
+            claims = await self._verifier.claims(text, resource)
+            self._complained = False
+            return read_claims(self.entry, claims, self._verifier.ttl)
+        except (InvalidToken, IssuerError) as cause:
+            self._failures.update((address, None))
+            if isinstance(cause, IssuerError) and not self._complained:
+                self._complained = True
+                log.warning("auth %s: the issuer %s", self.entry.name, cause)
+            raise
+
+    def _ration(self, digest: bytes, address: str, is_crowded: bool = False) -> None:
+        """Only failures use up the ration, and a token that was good before needs none."""
+        if (second := int(time())) != self._second:
+            self._second = second
+            self._failures.clear()
+        most = self._verifier.failures_per_second
+        is_spent = self._failures[None] >= most or self._failures[address] >= most // 3
+        if (is_spent or is_crowded) and digest not in self._verified:
+            raise IssuerError("has been asked about too many bad tokens")
+
+
+def _remember(table: OrderedDict[Any, Any], key: Any, value: Any, most: int) -> None:
+    table[key] = value
+    table.move_to_end(key)
+    if len(table) > most:
+        table.popitem(last=False)
+
+
+def _verifier_for(entry: OAuth) -> Verifier:
+    # Imported here: httpx and cryptography add 25 MB, which a proxy without OAuth is spared.
+    if entry.mode == "jwt":
+        from proxy.auth.jwt import JwtVerifier
+
+        return JwtVerifier(entry)
+    from proxy.auth.introspection import Introspector
+
+    return Introspector(entry)
