@@ -1,0 +1,135 @@
+"""Rates and slots, counted in this process."""
+
+from collections import Counter, OrderedDict, defaultdict
+from time import monotonic
+
+from msgspec import Struct
+
+from proxy.limits.ticket import Claim
+from proxy.policy.scalars import PERIODS
+
+STEPS = 60
+MAX_HOLDERS = 100_000  # for each rate and auth entry
+
+
+class _Step(Struct, gc=False):
+    """Calls that leave the window together, a whole period after the last could have come."""
+
+    closes: float
+    calls: int = 0
+
+
+class _Window(Struct, gc=False):
+    steps: list[_Step]
+    calls: int = 0
+
+
+class _Rate:
+    """The windows of one limit, least recently active first."""
+
+    def __init__(self) -> None:
+        self.windows: OrderedDict[str, _Window] = OrderedDict()
+        self.crowds: Counter[str] = Counter()
+
+    def add(self, holder: str, idle_before: float) -> _Window | None:
+        """A live window is never pushed out, and one entry's flood leaves the others room."""
+        for _ in range(4):
+            oldest = next(iter(self.windows), None)
+            if oldest is None or self.windows[oldest].steps[-1].closes > idle_before:
+                break
+            self.remove(oldest)
+        crowd = holder.partition("/")[0]
+        if self.crowds[crowd] >= MAX_HOLDERS:
+            return None
+        self.crowds[crowd] += 1
+        window = self.windows[holder] = _Window([])
+        return window
+
+    def remove(self, holder: str) -> None:
+        del self.windows[holder]
+        self.crowds[holder.partition("/")[0]] -= 1
+
+
+class Memory:
+    def __init__(self) -> None:
+        self._rates: dict[str, _Rate] = defaultdict(_Rate)
+        self._slots: Counter[tuple[str, str]] = Counter()
+
+    def take(self, claims: list[Claim]) -> bool:
+        """Take all, or none."""
+        fits = True
+        for claim in claims:
+            if claim.limit.kind == "rate":
+                self._take_call(claim)
+            else:
+                self._take_slot(claim)
+            fits = fits and not claim.is_full
+        if not fits:
+            self.give_back(claims)
+        return fits
+
+    def give_back(self, claims: list[Claim]) -> None:
+        for claim in claims:
+            if claim.receipt is None:
+                continue
+            if claim.limit.kind == "rate":
+                window, step = claim.receipt
+                claim.receipt, claim.left = None, claim.left + 1
+                if step.calls:  # else it has left the window since
+                    step.calls -= 1
+                    window.calls -= 1
+                    rate = self._rates[claim.limit.name]
+                    if not window.calls and rate.windows.get(claim.holder) is window:
+                        rate.remove(claim.holder)
+            else:
+                self.release(claim)
+
+    def release(self, claim: Claim) -> None:
+        counter, claim.receipt = claim.receipt, None
+        if counter is None:  # Redis holds the slot
+            return
+        self._slots[counter] -= 1
+        if not self._slots[counter]:
+            del self._slots[counter]
+
+    def _take_slot(self, claim: Claim) -> None:
+        counter = claim.counter
+        claim.is_full = self._slots[counter] >= claim.figure.amount
+        if not claim.is_full:
+            self._slots[counter] += 1
+            claim.receipt = counter
+
+    def _take_call(self, claim: Claim) -> None:
+        now, rate = monotonic(), self._rates[claim.limit.name]
+        amount, period = claim.figure.amount, PERIODS[claim.figure.period or ""]
+        window = rate.windows.get(claim.holder)
+        if window is None and amount:
+            window = rate.add(claim.holder, now - claim.limit.longest)
+        if window is None or not amount:
+            claim.is_full, claim.reset = True, period
+            return
+        steps = window.steps
+        while steps and steps[0].closes + period <= now:
+            window.calls -= steps[0].calls
+            steps.pop(0).calls = 0
+        if window.calls >= amount:
+            claim.is_full, claim.reset = True, _frees_at(window, amount) + period - now
+            return
+        if not steps or steps[-1].closes < now:
+            steps.append(_Step(now + period / STEPS))
+            rate.windows.move_to_end(claim.holder)
+        step = steps[-1]
+        step.calls += 1
+        window.calls += 1
+        claim.left, claim.reset = amount - window.calls, steps[0].closes + period - now
+        claim.receipt = window, step
+
+
+def _frees_at(window: _Window, amount: int) -> float:
+    """More than the oldest step must go where a reload has lowered the figure."""
+    calls = window.calls
+    for step in window.steps:
+        calls -= step.calls
+        if calls < amount:
+            break
+    return step.closes
