@@ -1,0 +1,90 @@
+"""Replies that can be used again: kept ones, and ones still on their way."""
+
+import asyncio
+from collections import OrderedDict, deque
+from time import monotonic
+
+from msgspec import Struct
+
+from proxy.errors import Refusal
+from proxy.firecrawl.reply import Reply
+
+MAX_BYTES = 64 << 20
+MAX_REPLY = MAX_BYTES // 8  # so that one reply cannot empty the cache
+
+# Bytes that the objects around a reply take, measured with tracemalloc and rounded up.
+_PER_REPLY = 1000
+_PER_HIT = 200
+
+# The endpoint's source, who may read it, a caller's own key, and the checked values.
+Key = tuple[str, object, str | None, bytes]
+
+
+class Shared(Struct, gc=False):
+    """A reply for those who did not pay for it."""
+
+    reply: Reply
+    credits: int  # what it saves each of them
+    fetched_at: float
+    size: int = 0
+
+
+class Flight:
+    """Equal calls in flight. One at a time asks for admission, and the first to get it leads."""
+
+    def __init__(self) -> None:
+        self.is_led = False
+        # None if the leader was turned back half way, and each follower must start again.
+        self.outcome: asyncio.Future[Shared | Refusal | None] = asyncio.Future()
+        self._next: deque[asyncio.Future[bool]] = deque()
+
+    async def is_my_turn(self) -> bool:
+        if self.is_led:
+            return False
+        self._next.append(turn := asyncio.Future[bool]())
+        return await turn
+
+    def lead(self) -> None:
+        self.is_led = True
+        while self._next:
+            self._next.popleft().set_result(False)
+
+    def pass_on(self) -> bool:
+        """Give the turn to the next call, if the flight has not left and there is one."""
+        if self._next:
+            self._next.popleft().set_result(True)
+            return True
+        return False
+
+
+class Cache:
+    def __init__(self) -> None:
+        self.flights: dict[Key, Flight] = {}
+        self.size = 0
+        self._kept: OrderedDict[Key, Shared] = OrderedDict()
+
+    def get(self, key: Key, ttl: float) -> Shared | None:
+        """The age is judged now, so a reload that shortens `ttl` applies at once."""
+        shared = self._kept.get(key)
+        if shared is None or monotonic() - shared.fetched_at >= ttl:
+            return None
+        self._kept.move_to_end(key)
+        return shared
+
+    def keep(self, key: Key, shared: Shared) -> None:
+        reply = shared.reply
+        shared.size = len(key[-1]) + len(reply.body) + _PER_REPLY + _PER_HIT * reply.hits
+        shared.size += sum(len(str(hit.url)) for hits in reply.groups.values() for hit in hits)
+        if shared.size > MAX_REPLY:
+            return
+        if stale := self._kept.pop(key, None):
+            self.size -= stale.size
+        self._kept[key] = shared
+        self.size += shared.size
+        while self.size > MAX_BYTES:
+            self.size -= self._kept.popitem(last=False)[1].size
+
+    def land(self, key: Key, outcome: Shared | Refusal | None) -> None:
+        flight = self.flights.pop(key)
+        flight.lead()
+        flight.outcome.set_result(outcome)

@@ -1,0 +1,126 @@
+"""The public listener under one policy: route, authenticate, serve, audit."""
+
+import logging
+from collections.abc import Callable
+from time import monotonic
+from urllib.parse import unquote
+
+from proxy import jsontext
+from proxy.auth import browser
+from proxy.auth.authenticator import Authenticator
+from proxy.auth.challenge import metadata
+from proxy.auth.forwarded import client_address
+from proxy.errors import Refusal
+from proxy.firecrawl.catalogue import Values
+from proxy.gateway.call import Call
+from proxy.gateway.gateway import Gateway
+from proxy.limits.limiter import Applicant
+from proxy.policy.model import Policy, Route, clean_path, only_for
+from proxy.policy.paths import Paths
+from proxy.surfaces import rest
+from proxy.surfaces.mcp import jsonrpc
+from proxy.surfaces.mcp.server import McpServer
+from proxy.surfaces.probes import probe
+from proxy.telemetry.audit import Audit
+from proxy.wire.messages import Request, Response
+
+log = logging.getLogger(__name__)
+
+
+class Front:
+    def __init__(
+        self,
+        policy: Policy,
+        authenticator: Authenticator,
+        gateway: Gateway,
+        audit: Audit,
+        is_ready: Callable[[], bool],
+    ) -> None:
+        self.policy = policy
+        self.authenticator = authenticator
+        self.gateway = gateway
+        self._audit = audit
+        self._is_ready = is_ready
+        self._mcp = McpServer(gateway, audit)
+        self._paths = Paths(policy.routes)
+        self._exact = {
+            path.encode(): each for path, each in policy.routes.items() if "{" not in path
+        }
+        self._documents = metadata(policy.routes.values())
+
+    async def handle(self, request: Request) -> Response:
+        began, policy, headers = monotonic(), self.policy, request.headers
+        entry = self._audit.begin(policy.hash)
+        route, in_path, path_key = self._exact.get(request.target), None, None
+        call, cors = None, ""
+        try:
+            if route is None:
+                if (response := self._public(request)) is not None:
+                    response.headers += f"X-Request-Id: {entry.request_id}\r\n"
+                    return response
+                route, in_path, path_key = self._find(request)
+            entry.route = route.path
+            if request.fault is not None:
+                raise request.fault
+            if b"origin" in headers or b"sec-fetch-site" in headers:
+                cors = browser.check_origin(request, policy)
+            if cors and request.method == b"OPTIONS":
+                response = Response(200, b"", browser.PREFLIGHT)
+            else:
+                if (endpoint := route.endpoint) is not None:
+                    rest.check_method(request, endpoint.signature.operation.accepts)
+                address = request.peer.address
+                if policy.trusted_proxies:
+                    address = client_address(request, policy.trusted_proxies)
+                caller = await self.authenticator.identify(route, request, path_key, address)
+                entry.caller, entry.team = caller.id, caller.team
+                if route.only_teams is not None and caller.team not in route.only_teams:
+                    raise only_for(route.only_teams)
+                call = Call(request, entry, caller, Applicant(caller.id, caller.team, address))
+                if endpoint is not None:
+                    response = await rest.serve(self.gateway, call, endpoint, in_path)
+                else:
+                    response = await self._mcp.serve(call, route)
+        except Exception as error:
+            refusal = error if isinstance(error, Refusal) else _our_fault(entry.request_id)
+            entry.refuse(refusal)
+            response = (jsonrpc.refuse if route and route.tools else rest.refuse)(refusal)
+            # The request holds its fault, whose traceback holds the request.
+            refusal.__traceback__ = None
+        response.headers += (
+            f"X-Request-Id: {entry.request_id}\r\n{cors}{call.headers() if call else ''}"
+        )
+        entry.duration_us = int((monotonic() - began) * 1e6)
+        self._audit.record(entry)
+        return response
+
+    def _public(self, request: Request) -> Response | None:
+        """What is served to anyone, and is no call."""
+        if request.method not in (b"GET", b"HEAD"):
+            return None
+        path = clean_path(unquote(request.path))
+        if path in self._documents and request.fault is None:
+            document = jsontext.encode(self._documents[path])
+            return Response(200, document, "Access-Control-Allow-Origin: *\r\n")
+        return probe(request, path, self._is_ready())
+
+    def _find(self, request: Request) -> tuple[Route, Values, bytes | None]:
+        try:
+            segments = [
+                unquote(part, errors="strict") for part in request.path.decode().split("/") if part
+            ]
+        except UnicodeDecodeError:
+            raise request.fault or Refusal(
+                "BAD_REQUEST", "The path is not UTF-8", rule="http"
+            ) from None
+        if found := self._paths.find(segments):
+            return *found, None
+        if segments and (found := self._paths.find(segments[1:])) and found[0].key_in_path:
+            return *found, segments[0].encode()
+        # The path is not repeated, here or in the audit line, since it may hold a key.
+        raise request.fault or Refusal("NOT_FOUND", "No route has this path", rule="routes")
+
+
+def _our_fault(request_id: str) -> Refusal:
+    log.exception("request %s failed", request_id)
+    return Refusal("INTERNAL_ERROR", "The proxy failed; see its log", rule="proxy")

@@ -1,0 +1,1 @@
+"""MCP: stateless Streamable HTTP with JSON replies, and a bridge to it from stdio."""

@@ -1,0 +1,128 @@
+"""JSON-RPC envelopes, and the checks that MCP's two eras make on them."""
+
+import base64
+from typing import Any
+
+from msgspec import Struct
+
+from proxy import jsontext
+from proxy.errors import Refusal, shorten
+from proxy.wire.messages import Response
+
+MODERN = "2026-07-28"  # each request describes itself
+LEGACY = ("2025-11-25", "2025-06-18", "2025-03-26")  # a session opens with `initialize`
+VERSIONS = (MODERN, *LEGACY)
+
+META = "io.modelcontextprotocol/"
+
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
+INVALID_PARAMS = -32602
+HEADER_MISMATCH = -32020
+UNSUPPORTED_VERSION = -32022
+
+Headers = dict[bytes, bytes]
+
+
+class RpcError(Refusal):
+    def __init__(self, number: int, message: str, status: int = 400, data: Any = None) -> None:
+        super().__init__("BAD_REQUEST", message, rule="mcp", status=status)
+        self.number = number
+        self.data = data
+
+
+class Message(Struct, gc=False):
+    id: int | str
+    method: str
+    params: dict[str, Any]
+    is_modern: bool
+
+
+def id_of(message: Any) -> int | str | None:
+    found = message.get("id") if type(message) is dict else None
+    return found if type(found) in (int, str) else None
+
+
+def modern_version(message: dict[str, Any]) -> Any:
+    params = message.get("params")
+    meta = params.get("_meta") if type(params) is dict else None
+    return meta.get(META + "protocolVersion") if type(meta) is dict else None
+
+
+def read(message: Any, headers: Headers) -> Message | None:
+    """A request, or None for a message that gets no answer."""
+    if type(message) is not dict or message.get("jsonrpc") != "2.0":
+        raise RpcError(INVALID_REQUEST, 'Send one JSON-RPC message, with "jsonrpc": "2.0"')
+    if "method" not in message and ("result" in message or "error" in message):
+        return None
+    method, params, id_ = message.get("method"), message.get("params"), id_of(message)
+    if type(method) is not str or not (params is None or type(params) is dict):
+        raise RpcError(INVALID_REQUEST, "method must be text, and params an object")
+    if "id" not in message:
+        return None
+    if id_ is None:
+        raise RpcError(INVALID_REQUEST, "id must be text or a whole number")
+    declared = _header(headers, b"mcp-protocol-version")
+    is_modern = modern_version(message) is not None or declared not in (None, *LEGACY)
+    if is_modern:
+        _check_modern(method, params or {}, headers, declared)
+    return Message(id_, method, params or {}, is_modern)
+
+
+def _check_modern(
+    method: str, params: dict[str, Any], headers: Headers, declared: str | None
+) -> None:
+    meta = params.get("_meta")
+    meta = meta if type(meta) is dict else {}
+    version = meta.get(META + "protocolVersion")
+    if version is None and declared != MODERN:
+        raise _unsupported(str(declared))
+    if type(version) is not str or type(meta.get(META + "clientCapabilities")) is not dict:
+        message = f"params._meta needs {META}protocolVersion and {META}clientCapabilities"
+        raise RpcError(INVALID_PARAMS, message)
+    mirrored = {"MCP-Protocol-Version": version, "Mcp-Method": method}
+    if method == "tools/call" and type(params.get("name")) is str:
+        mirrored["Mcp-Name"] = params["name"]
+    for name, value in mirrored.items():
+        if _header(headers, name.lower().encode()) != value:
+            raise RpcError(HEADER_MISMATCH, f"The {name} header must repeat what the body says")
+    if version != MODERN:
+        raise _unsupported(version)
+
+
+def _header(headers: Headers, name: bytes) -> str | None:
+    value = headers.get(name)
+    if value is None:
+        return None
+    if name == b"mcp-name" and value.startswith(b"=?base64?") and value.endswith(b"?="):
+        try:
+            value = base64.b64decode(value[9:-2], validate=True)
+        except ValueError:
+            return None
+    return value.decode(errors="replace")
+
+
+def _unsupported(version: str) -> RpcError:
+    data = {"supported": VERSIONS, "requested": shorten(version)}
+    return RpcError(UNSUPPORTED_VERSION, "This protocol version is not supported", data=data)
+
+
+def result(id_: int | str, value: dict[str, Any]) -> bytes:
+    return jsontext.encode({"jsonrpc": "2.0", "id": id_, "result": value})
+
+
+def error(id_: int | str | None, refusal: Refusal) -> bytes:
+    """A refusal from outside MCP takes its HTTP status as its code, clear of the reserved range."""
+    if isinstance(refusal, RpcError):
+        number, data = refusal.number, refusal.data
+    else:
+        number = PARSE_ERROR if refusal.code == "INVALID_JSON" else refusal.status
+        data = {"code": refusal.code}
+    body = {"code": number, "message": str(refusal)} | ({"data": data} if data else {})
+    return jsontext.encode({"jsonrpc": "2.0", "id": id_, "error": body})
+
+
+def refuse(refusal: Refusal) -> Response:
+    """Clients show the message of a failed request only if it comes as a JSON-RPC error."""
+    return Response(refusal.status, error(None, refusal), refusal.headers)

@@ -1,0 +1,126 @@
+"""The methods of a tools-only MCP server."""
+
+from time import monotonic
+from typing import Any
+
+from proxy import __version__, jsontext
+from proxy.errors import Refusal, listing, shorten
+from proxy.firecrawl.kinds import OBJECT
+from proxy.firecrawl.tools import DEPRECATED, REPLACEMENT
+from proxy.gateway.call import Call
+from proxy.gateway.gateway import Gateway
+from proxy.policy.model import Route
+from proxy.surfaces import rest
+from proxy.surfaces.mcp import jsonrpc, tools
+from proxy.surfaces.mcp.jsonrpc import Message, RpcError
+from proxy.telemetry.audit import Audit
+from proxy.wire.messages import Response
+
+MAX_BATCH = 20
+
+_SERVER = {"name": "firescreen", "version": __version__}
+_CAPABILITIES: dict[str, Any] = {"tools": {}}
+_MODERN_RESULT = {"resultType": "complete", "_meta": {jsonrpc.META + "serverInfo": _SERVER}}
+# Private, since the list differs by caller. Short, since a reload can change it.
+_CACHE_HINTS = {"ttlMs": 60_000, "cacheScope": "private"}
+
+
+class McpServer:
+    def __init__(self, gateway: Gateway, audit: Audit) -> None:
+        self._gateway = gateway
+        self._audit = audit
+
+    async def serve(self, call: Call, route: Route) -> Response:
+        rest.check_method(call.request, ("POST",))
+        message = jsontext.decode(call.request.body)
+        if type(message) is list:
+            return await self._batch(call, route, message)
+        return await self._answer(call, route, message)
+
+    async def _batch(self, call: Call, route: Route, messages: list[Any]) -> Response:
+        """Only the oldest revision has batches. Each message is audited as a call of its own."""
+        oldest = jsonrpc.LEGACY[-1].encode()
+        is_modern = any(type(each) is dict and jsonrpc.modern_version(each) for each in messages)
+        if is_modern or call.request.headers.get(b"mcp-protocol-version", oldest) != oldest:
+            raise RpcError(jsonrpc.INVALID_REQUEST, "This protocol version has no batches")
+        if not 0 < len(messages) <= MAX_BATCH:
+            raise RpcError(jsonrpc.INVALID_REQUEST, f"A batch holds 1 to {MAX_BATCH} messages")
+        bodies = []
+        for message in messages[:-1]:
+            began, part = monotonic(), call.sibling()
+            bodies.append((await self._answer(part, route, message)).body)
+            part.entry.duration_us = int((monotonic() - began) * 1e6)
+            self._audit.record(part.entry)
+        bodies.append((await self._answer(call, route, messages[-1])).body)
+        answers = b",".join(filter(None, bodies))
+        return Response(200, b"[%b]" % answers) if answers else _accepted(call)
+
+    async def _answer(self, call: Call, route: Route, raw: Any) -> Response:
+        try:
+            message = jsonrpc.read(raw, call.request.headers)
+            if message is None:
+                return _accepted(call)
+            call.entry.method = shorten(message.method)
+            if message.method == "tools/call":
+                result = await self._call_tool(call, route, message.params)
+            else:
+                result = _describe(call, route, message)
+        except RpcError as error:
+            call.entry.refuse(error)
+            return Response(error.status, jsonrpc.error(jsonrpc.id_of(raw), error))
+        if message.is_modern:
+            result |= _MODERN_RESULT
+        return Response(200, jsonrpc.result(message.id, result))
+
+    async def _call_tool(self, call: Call, route: Route, params: dict[str, Any]) -> dict[str, Any]:
+        name, given = params.get("name"), params.get("arguments")
+        if name == DEPRECATED and REPLACEMENT in route.tools:
+            call.entry.tool = DEPRECATED
+            call.entry.refuse(Refusal("NOT_FOUND", "The tool is deprecated", rule="tools"))
+            return tools.deprecated()
+        endpoint = route.tools.get(name) if type(name) is str else None
+        if endpoint is None:
+            known = listing(each.tool for each in tools.visible(route, call.caller))
+            raise RpcError(jsonrpc.INVALID_PARAMS, f"Unknown tool; the tools are: {known}", 200)
+        call.entry.tool = endpoint.tool
+        if (arguments := {} if given is None else OBJECT.read(given)) is None:
+            raise RpcError(jsonrpc.INVALID_PARAMS, "arguments must be an object", 200)
+        try:
+            return tools.success(call, endpoint, await self._gateway.run(call, endpoint, arguments))
+        except Refusal as refusal:
+            call.entry.refuse(refusal)
+            return tools.failure(refusal)
+
+
+def _describe(call: Call, route: Route, message: Message) -> dict[str, Any]:
+    match message.method, message.is_modern:
+        case "tools/list", is_modern:
+            if message.params.get("cursor"):
+                raise RpcError(jsonrpc.INVALID_PARAMS, "The list has one page; send no cursor", 200)
+            listed = [
+                tools.describe(each, call.caller) for each in tools.visible(route, call.caller)
+            ]
+            return {"tools": listed, **(_CACHE_HINTS if is_modern else {})}
+        case "server/discover", True:
+            return {
+                "supportedVersions": jsonrpc.VERSIONS,
+                "capabilities": _CAPABILITIES,
+                **_CACHE_HINTS,
+            }
+        case "initialize", False:
+            asked = message.params.get("protocolVersion")
+            version = asked if asked in jsonrpc.LEGACY else jsonrpc.LEGACY[0]
+            return {
+                "protocolVersion": version,
+                "capabilities": _CAPABILITIES,
+                "serverInfo": _SERVER,
+            }
+        case "ping", False:
+            return {}
+    # A legacy client reads any 404 as the end of its session.
+    raise RpcError(jsonrpc.METHOD_NOT_FOUND, "Method not found", 404 if message.is_modern else 200)
+
+
+def _accepted(call: Call) -> Response:
+    call.entry.status = 202
+    return Response(202)
