@@ -1,0 +1,112 @@
+"""The admin listener. Nothing here changes the proxy or calls an upstream."""
+
+import asyncio
+import hmac
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+
+from proxy import jsontext
+from proxy.admin import reports
+from proxy.admin.state import State
+from proxy.auth import browser
+from proxy.errors import Failure, Refusal
+from proxy.limits.store import StoreError
+from proxy.policy.explain import explain, find_endpoint
+from proxy.policy.model import clean_path
+from proxy.surfaces import rest
+from proxy.surfaces.probes import probe
+from proxy.wire.messages import Request, Response
+
+# The console's files hold no data, so they need no token. The page asks for one.
+_FILES = {
+    "/": ("index.html", "text/html"),
+    "/console.css": ("console.css", "text/css"),
+    "/console.js": ("console.js", "text/javascript"),
+}
+_HEADERS = (
+    "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n"
+    "Content-Security-Policy: default-src 'self'; img-src data:; base-uri 'none';"
+    " form-action 'none'; frame-ancestors 'none'\r\n"
+)
+
+
+class _Trial(msgspec.Struct):
+    route: str
+    body: str
+    tool: str | None = None
+    team: str | None = None
+
+
+class Admin:
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    async def handle(self, request: Request) -> Response:
+        path = clean_path(request.path.decode("latin-1"))
+        try:
+            response = probe(request, path, self._state.is_ready) or await self._serve(
+                request, path
+            )
+        except StoreError as error:
+            response = rest.refuse(Refusal("UNAVAILABLE", str(error), rule="store", retry_after=1))
+        except Refusal as refusal:
+            response = rest.refuse(refusal.with_traceback(None))
+        response.headers += f"{_HEADERS}X-Request-Id: {self._state.audit.next_id()}\r\n"
+        return response
+
+    async def _serve(self, request: Request, path: str) -> Response:
+        state = self._state
+        if request.fault:
+            raise request.fault
+        rest.check_method(request, ("POST",) if path == "/explain" else ("GET", "HEAD"))
+        if path in _FILES:
+            name, kind = _FILES[path]
+            content = (files("proxy.admin") / "console" / name).read_bytes()
+            return Response(200, content, "", f"{kind}; charset=utf-8")
+        self._authorise(request)
+        state.audit.flush()
+        document: Any
+        match path:
+            case "/metrics":
+                from proxy.admin import prometheus  # a proxy that nobody scrapes is spared it
+
+                return Response(200, prometheus.exposition(state), "", prometheus.CONTENT_TYPE)
+            case "/policy":
+                document = reports.policy(state)
+            case "/traffic":
+                document = reports.traffic(state)
+            case "/budgets":
+                document = await reports.budgets(state)
+            case "/usage":
+                document = await asyncio.create_task(reports.usage(state))
+            case "/explain":
+                document = self._explain(request.body)
+            case _:
+                message = "No such page; try /, /metrics, /policy or /usage"
+                raise Refusal("NOT_FOUND", message, rule="routes")
+        return Response(200, jsontext.encode(document))
+
+    def _authorise(self, request: Request) -> None:
+        token = self._state.in_force.front.policy.admin_token
+        if browser.is_cross_site(request):
+            raise Refusal("FORBIDDEN", "Another site may not read this", rule="allowed_origins")
+        if not token:
+            return browser.check_host(request, None)
+        scheme, _, given = request.headers.get(b"authorization", b"").partition(b" ")
+        if scheme.lower() != b"bearer" or not hmac.compare_digest(given.strip(), token.encode()):
+            message = "Send admin_token as Authorization: Bearer"
+            challenge = 'WWW-Authenticate: Bearer realm="firescreen admin"\r\n'
+            raise Refusal("UNAUTHENTICATED", message, rule="admin_token", headers=challenge)
+        return None
+
+    def _explain(self, body: bytes) -> Any:
+        try:
+            trial = msgspec.convert(jsontext.decode(body), _Trial)
+            endpoint, in_path = find_endpoint(
+                self._state.in_force.front.policy, trial.route, trial.tool
+            )
+        except (msgspec.ValidationError, Failure) as error:
+            raise Refusal("BAD_REQUEST", str(error), rule="explain") from None
+        return explain(endpoint, trial.team, jsontext.decode_object(trial.body.encode()) | in_path)

@@ -1,0 +1,90 @@
+"""The metrics, in Prometheus's text format."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from proxy import __version__
+from proxy.admin.state import State
+from proxy.telemetry.metrics import BOUNDS, Histogram
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+
+def exposition(state: State) -> bytes:
+    registry = CollectorRegistry()
+    registry.register(_Collector(state))
+    ProcessCollector(registry=registry)
+    return generate_latest(registry)
+
+
+class _Collector(Collector):
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    def collect(self) -> Iterable[Metric]:
+        return (*_calls(self._state), *_process(self._state))
+
+
+def _calls(state: State) -> Iterator[Metric]:
+    metrics = state.audit.metrics
+    calls, refusals, cache = Counter[Any](), Counter[Any](), Counter[Any]()
+    for (route, tool, team, status, code, rule, cached), count in metrics.calls.items():
+        calls[route, tool, team, status] += count
+        if code:
+            refusals[route, code, rule] += count
+        if cached:
+            cache[route, cached] += count
+    yield _counter("calls", "Calls, refused ones too.", "route tool team status", calls)
+    yield _counter("refusals", "Refusals, by the rule that decided.", "route code rule", refusals)
+    yield _counter("cache", "Calls where the cache is on.", "route result", cache)
+    yield _counter("empty_results", "Replies with no hit.", "route cause", metrics.empty)
+    yield _counter("credits_spent", "Credits charged.", "team", metrics.spent)
+    yield _counter("credits_saved", "Credits that the cache saved.", "team", metrics.saved)
+    yield _histogram("own", "Time in the proxy, less upstreams and queues.", metrics.own_time)
+    yield _histogram("upstream", "Time spent waiting for Firecrawl.", metrics.upstream_time)
+
+
+def _process(state: State) -> Iterator[Metric]:
+    front, ledger, last = state.in_force.front, state.limiter.ledger, state.last_reload
+    health = {name: client.is_healthy for name, client in front.gateway.upstreams.clients.items()}
+    reloads = {result: state.reloads[result] for result in ("ok", "invalid", "restart")}
+    yield _gauge("upstream_up", "0 after repeated failures.", "upstream", health)
+    yield _counter("reloads", "Reloads, by result.", "result", reloads)
+    yield _gauge("last_reload_ok", "0 while a change is refused.", "", {(): not last or last.ok})
+    yield _gauge(
+        "policy_info", "What is in force.", "hash version", {(front.policy.hash, __version__): 1}
+    )
+    yield _counter("audit_lost", "Audit lines that nobody read.", "", {(): state.audit.output.lost})
+    yield _gauge("calls_in_flight", "Calls being served.", "", {(): state.capacity.calls})
+    yield _gauge("cache_bytes", "Size of the cache.", "", {(): state.cache.size})
+    if ledger:
+        yield _gauge("store_up", "Whether the store answers.", "", {(): ledger.is_up})
+
+
+def _counter(name: str, about: str, labels: str, values: Mapping[Any, float]) -> Metric:
+    return _filled(CounterMetricFamily(f"firescreen_{name}", about, labels=labels.split()), values)
+
+
+def _gauge(name: str, about: str, labels: str, values: Mapping[Any, float]) -> Metric:
+    return _filled(GaugeMetricFamily(f"firescreen_{name}", about, labels=labels.split()), values)
+
+
+def _filled(family: CounterMetricFamily | GaugeMetricFamily, values: Mapping[Any, float]) -> Metric:
+    for key, value in values.items():
+        labels = key if isinstance(key, tuple) else (key,)
+        family.add_metric([str(label or "") for label in labels], value)
+    return family
+
+
+def _histogram(name: str, about: str, histogram: Histogram) -> Metric:
+    bounds = (floatToGoString(bound / 1e6) for bound in BOUNDS)  # type: ignore[no-untyped-call]
+    buckets = list(zip(bounds, histogram.counts, strict=True))
+    return HistogramMetricFamily(
+        f"firescreen_{name}_seconds", about, buckets, histogram.total / 1e6
+    )

@@ -1,0 +1,96 @@
+"""`firescreen check`"""
+
+import sys
+from argparse import Namespace
+
+import msgspec
+
+from proxy import jsontext
+from proxy.cli.terminal import Piece, Terminal, count
+from proxy.errors import Failure, listing
+from proxy.policy.load import load
+from proxy.policy.model import Policy
+from proxy.policy.problems import InvalidPolicy, Place, Problem
+from proxy.policy.reach import fetches_pages
+from proxy.policy.summary import Row, Summary, summarise
+
+
+def run(options: Namespace) -> int:
+    policy, errors = None, []
+    try:
+        policy = load(options.policy)
+        summary = summarise(policy)
+        errors = _page_fetches(policy) if options.forbid_page_content else []
+    except InvalidPolicy as invalid:
+        summary, errors = Summary([], invalid.warnings), invalid.errors
+    except Failure as failure:
+        if not options.json:
+            raise
+        summary, errors = Summary([], []), [Problem(Place(str(options.policy), 1), str(failure))]
+    if options.json:
+        _print_json(policy, summary, errors)
+        return int(bool(errors))
+    out, diagnostics = Terminal(), Terminal(sys.stderr)
+    for row in summary.rows:
+        _print_row(out, row)
+    sys.stdout.flush()
+    diagnostics.warn(summary.warnings)
+    for place, message in errors:
+        diagnostics.say((f"{place}: ", "bold red"), message)
+    if errors or policy is None:
+        diagnostics.say(f"{options.policy}: {count(len(errors), 'error')}")
+        return 1
+    totals = f"{count(len(policy.routes), 'route')}, {count(policy.tests, 'test')} passed"
+    out.say(("ok", "bold green"), f": {totals}, {count(len(summary.warnings), 'warning')}")
+    return 0
+
+
+def _page_fetches(policy: Policy) -> list[Problem]:
+    """A team that has no caller yet counts too: a keys file can give it one."""
+    return [
+        Problem(endpoint.place, f"{who} can fetch pages on {endpoint.label}; remove page_content")
+        for route in policy.routes.values()
+        for endpoint in route.endpoints
+        for who, rules in [("callers", endpoint.base)]
+        + [(f"team {t}", r) for t, r in endpoint.teams.items()]
+        if fetches_pages(rules.fields)
+    ]
+
+
+def _print_json(policy: Policy | None, summary: Summary, errors: list[Problem]) -> None:
+    def plain(problems: list[Problem]) -> list[dict[str, object]]:
+        return [{**place._asdict(), "message": message} for place, message in problems]
+
+    report = {
+        "ok": not errors,
+        "hash": policy and policy.hash,
+        "tests": policy and policy.tests,
+        "errors": plain(errors),
+        "warnings": plain(summary.warnings),
+        "routes": summary.rows,
+    }
+    print(msgspec.json.format(jsontext.encode(report)).decode())
+
+
+def _print_row(out: Terminal, row: Row) -> None:
+    team = f"  team {row.team}" if row.team else ""
+    out.say((f"{row.route} {row.tool or ''}".strip(), "bold"), (team, "bold cyan"))
+    pages: Piece = (
+        ("can be fetched", "bold yellow") if row.fetches_pages else ("never fetched", "green")
+    )
+    facts: list[tuple[str, Piece]] = [
+        *_lines("callers", row.callers),
+        ("fields", listing(row.fields)),
+        ("pages", pages),
+        *_lines("highlights", ["on: indexed passages, with no fetch"] * row.highlights),
+        ("worst case", f"{count(row.worst_case, 'credit')} a call"),
+        *_lines("limits", row.limits or ["none"]),
+        *_lines("cache", [row.cache] if row.cache else []),
+        *_lines("note", row.notes),
+    ]
+    out.table([((label, "dim"), text) for label, text in facts], "  ")
+    out.say()
+
+
+def _lines(label: str, texts: list[str]) -> list[tuple[str, Piece]]:
+    return [("" if index else label, text) for index, text in enumerate(texts)]

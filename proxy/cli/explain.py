@@ -1,0 +1,61 @@
+"""`firescreen explain`"""
+
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from proxy import jsontext
+from proxy.cli.terminal import Terminal, count
+from proxy.errors import Failure, Refusal, listing, suggestion
+from proxy.policy.explain import explain, find_endpoint
+from proxy.policy.load import load
+from proxy.policy.reach import teams_of
+
+_STYLES = {"forwarded": "green", "refused": "bold red", "missing": "bold red"}
+
+
+def run(options: Namespace) -> int:
+    policy, out, team = load(options.policy), Terminal(), options.team
+    endpoint, in_path = find_endpoint(policy, options.route, options.tool)
+    teams = {*endpoint.teams, *(t for entry in policy.auth.values() for t in teams_of(entry) if t)}
+    if team is not None and team not in teams:
+        raise Failure(
+            f"there is no team {team}{suggestion(team, teams)}; use {listing(sorted(teams))}"
+        )
+    try:
+        arguments = jsontext.decode_object(_read(options.body))
+    except Refusal as refusal:
+        out.say(("refused", "bold red"), f": {refusal.status} {refusal.code}: {refusal}")
+        return 1
+    found = explain(endpoint, team, arguments | in_path)
+    if found.allowed:
+        out.say(("allowed", "bold green"), f": at most {count(found.credits or 0, 'credit')}")
+    else:
+        out.say(("refused", "bold red"), f": {found.status} {found.code}: {found.error}")
+    out.say()
+    rows = [
+        (
+            each.field,
+            (each.outcome, _STYLES.get(each.outcome, "yellow")),
+            (each.place or "", "dim"),
+            each.rule,
+        )
+        for each in found.fields
+    ]
+    out.table(rows, "  ")
+    if found.allowed:
+        out.say()
+        out.say((f"{found.method} {found.url}", "bold"))
+        if found.body:
+            out.say(found.body)
+    return 0 if found.allowed else 1
+
+
+def _read(body: str) -> bytes:
+    if body == "-":
+        return sys.stdin.buffer.read()
+    try:
+        return Path(body[1:]).read_bytes() if body.startswith("@") else os.fsencode(body)
+    except OSError as error:
+        raise Failure(f"{body[1:]}: cannot be read ({error.strerror})") from None

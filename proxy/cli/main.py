@@ -1,0 +1,98 @@
+"""The commands and their options. A verb's module is imported only when it runs."""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from importlib.resources import files
+from pathlib import Path
+
+from proxy import __version__
+from proxy.address import Address
+from proxy.errors import Failure
+
+
+def _address(text: str) -> Address:
+    try:
+        return Address.parse(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{text!r} {error}") from None
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="firescreen",
+        description="A policy proxy for Firecrawl search, over REST and MCP.",
+        epilog="Start with: firescreen serve --demo",
+    )
+    parser.add_argument("--version", action="version", version=f"firescreen {__version__}")
+    verbs = parser.add_subparsers(dest="verb", metavar="COMMAND", required=True)
+
+    def verb(name: str, about: str, *policies: str) -> argparse.ArgumentParser:
+        command = verbs.add_parser(name, help=about, description=f"{about[0].upper()}{about[1:]}.")
+        for policy in policies:
+            command.add_argument(policy, type=Path, metavar=policy.upper(), help="a policy file")
+        return command
+
+    def flag(command: argparse.ArgumentParser, name: str, about: str) -> None:
+        command.add_argument(name, action="store_true", help=about)
+
+    serve = verb("serve", "run the proxy")
+    serve.add_argument(
+        "policy", nargs="?", type=Path, metavar="POLICY", help="without one: no auth, loopback only"
+    )
+    serve.add_argument("--listen", type=_address, metavar="ADDRESS", help="HOST:PORT or unix:PATH")
+    serve.add_argument("--admin", type=_address, metavar="ADDRESS", help="of the admin listener")
+    flag(serve, "--demo", "answer from the built-in mock, at no cost")
+    flag(serve, "--watch", "also apply a policy that is written in place")
+
+    check = verb("check", "validate a policy, run its tests and show what it allows", "policy")
+    flag(check, "--json", "print JSON")
+    flag(check, "--forbid-page-content", "fail if anyone can make Firecrawl fetch a page")
+
+    explain = verb("explain", "show what a policy does with one request", "policy")
+    explain.add_argument("route", metavar="ROUTE", help="a path, such as /v2/search")
+    explain.add_argument("body", metavar="BODY", help="JSON, @FILE, or - for standard input")
+    explain.add_argument("--tool", help="the tool, on an MCP route")
+    explain.add_argument("--team", help="the caller's team")
+
+    diff = verb("diff", "show how two policies differ in behaviour", "old", "new")
+    flag(diff, "--fail-on-widening", "exit 1 if the new one allows more")
+
+    presets = sorted(
+        each.name.removesuffix(".yaml") for each in (files("proxy") / "presets").iterdir()
+    )
+    init = verb("init", "print a policy to start from")
+    init.add_argument("preset", nargs="?", choices=presets, default="starter")
+
+    key = verb("key", "make an API key, and the line that lets it in")
+    key.add_argument("name", metavar="NAME", help="the caller's name")
+    key.add_argument("--team", help="the caller's team")
+    key.add_argument("--prefix", default="fs-", help="how the key starts (default: fs-)")
+
+    verb("schema", "print the JSON Schema of a policy, for editors")
+    flag(verb("usage", "show credits by team, caller and day", "policy"), "--csv", "print CSV")
+
+    mock = verb("mock", "run a stand-in Firecrawl")
+    mock.add_argument("--listen", type=_address, metavar="ADDRESS", default="127.0.0.1:3002")
+    mock.add_argument("--latency", metavar="DURATION", default="0", help="such as 250ms")
+
+    stdio = verb("stdio", "serve one MCP route on standard input and output", "policy")
+    stdio.add_argument("--route", metavar="PATH", help="needed if the policy has several")
+    return parser
+
+
+def main() -> None:
+    """Exits 0, 1 if the answer is no or the work failed, or 2 if the command was mistyped."""
+    options = _parser().parse_args()
+    try:
+        status = import_module(f"proxy.cli.{options.verb}").run(options)
+        sys.stdout.flush()
+    except Failure as failure:
+        sys.exit(str(failure))
+    except BrokenPipeError:  # as in `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
+    except KeyboardInterrupt:
+        status = 130
+    sys.exit(status)

@@ -1,0 +1,46 @@
+"""Serving a policy on its listeners, until a signal says to stop."""
+
+import asyncio
+import logging
+import signal
+import sys
+from collections.abc import Callable
+
+from proxy.admin.app import Admin
+from proxy.errors import Failure
+from proxy.runtime import process
+from proxy.runtime.service import Service
+from proxy.wire.capacity import Capacity
+from proxy.wire.server import Server
+
+log = logging.getLogger(__name__)
+
+NOTICE = 0.25  # between failing readiness and closing, for requests that are already on their way
+DRAIN = 30.0
+
+
+async def serve(service: Service, announce: Callable[[str], None]) -> None:
+    stop, policy = process.stop_signal(), service.policy
+    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, service.ask_for_reload)
+    async with service.running(sys.stdout.fileno()):
+        state = service.state
+        public = Server(policy.listen, service.handle, state.capacity, service.tls)
+        await public.start()
+        servers = [public]
+        try:
+            admin = Server(policy.admin, Admin(state).handle, Capacity(24, 16), None)
+            await admin.start()
+            servers.append(admin)
+            log.info("console and metrics on %s", admin.url)
+        except Failure as failure:
+            log.warning("no admin listener: %s", failure)
+        process.settle_in()
+        log.info("serving policy %s on %s", policy.hash, public.url)
+        announce(public.url)
+        await stop.wait()
+        log.info("stopping, with %d calls in flight", state.capacity.calls)
+        state.is_ready = False
+        public.close_after_replies()
+        await asyncio.sleep(NOTICE)
+        for server in servers:
+            await server.stop(DRAIN - NOTICE if server is public else 0)

@@ -1,0 +1,143 @@
+"""A policy at work, with the state that outlives it, and its reloads."""
+
+import asyncio
+import logging
+import os
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from proxy.admin.state import InForce, Reload, State
+from proxy.auth.authenticator import Authenticator
+from proxy.errors import Failure, listing
+from proxy.gateway.gateway import Gateway
+from proxy.gateway.upstreams import Upstreams
+from proxy.limits.ledger import Ledger
+from proxy.limits.limiter import Limiter
+from proxy.limits.store import store_at
+from proxy.policy.load import load
+from proxy.policy.model import Policy
+from proxy.policy.summary import summarise
+from proxy.runtime.watch import Files
+from proxy.surfaces.front import Front
+from proxy.telemetry.audit import Audit
+from proxy.telemetry.output import Output
+from proxy.wire import capacity
+from proxy.wire.messages import Request, Response
+
+log = logging.getLogger(__name__)
+
+POLL = 0.25
+
+
+class NeedsRestart(Failure):
+    pass
+
+
+class Service:
+    state: State
+
+    def __init__(self, path: Path, adjust: Callable[[Policy], Policy], watch: bool = False) -> None:
+        """`adjust` lays the command line over each policy that is loaded, or refuses it."""
+        self._path, self._adjust, self._watch = path, adjust, watch
+        self._files = Files()
+        self._asked = asyncio.Event()
+        self.policy = self._load()
+        self.tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH) if self.policy.tls else None
+
+    def handle(self, request: Request) -> Awaitable[Response]:
+        return self.state.in_force.front.handle(request)
+
+    def ask_for_reload(self) -> None:
+        self._asked.set()
+
+    @asynccontextmanager
+    async def running(self, audit_descriptor: int) -> AsyncIterator[None]:
+        store, ledger = self.policy.store, None
+        if store is not None:
+            ledger = Ledger(store_at(store))
+            # Redis may simply be starting too. A file that cannot be opened stays that way.
+            await ledger.open(must_answer=isinstance(store, Path))
+        audit = Audit(Output(audit_descriptor))
+        self.state = State(audit, Limiter(ledger), capacity.measure())
+        reloads = asyncio.create_task(self._follow_files())
+        try:
+            self._install(self._prepare(self.policy, None))
+            yield
+        finally:
+            reloads.cancel()
+            if ledger:
+                await ledger.close()
+            audit.flush()
+            audit.output.close()
+
+    def _load(self) -> Policy:
+        policy = self._adjust(load(self._path, serving=True, read=self._files.read))
+        self._files.keep_used()
+        return policy
+
+    def _prepare(self, policy: Policy, earlier: Front | None) -> InForce:
+        state = self.state
+        authenticator = Authenticator(policy, earlier.authenticator if earlier else None)
+        clients = earlier.gateway.upstreams if earlier else None
+        upstreams = Upstreams(policy, state.limiter, state.capacity, clients)
+        gateway = Gateway(upstreams, state.limiter, state.cache, policy.audit_queries)
+        front = Front(policy, authenticator, gateway, state.audit, lambda: state.is_ready)
+        return InForce(front, summarise(policy))
+
+    def _install(self, in_force: InForce) -> None:
+        policy = in_force.front.policy
+        if self.tls and policy.tls:
+            self.tls.load_cert_chain(*policy.tls)  # so a reload also picks up a renewed one
+        self.policy, self.state.in_force = policy, in_force
+        for warning in in_force.summary.warnings[:20]:
+            log.warning("%s: warning: %s", *warning)
+
+    async def _follow_files(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._asked.wait(), POLL)
+            if self._asked.is_set():
+                self._asked.clear()
+                self._files.forget()
+                await self._reload()
+                continue
+            replaced, rewritten = self._files.changes()
+            if self._watch:
+                replaced += rewritten
+            for path in () if self._watch else rewritten:
+                log.warning(
+                    "%s was written in place and may be unfinished, so it is not applied;"
+                    " apply it with SIGHUP (kill -HUP %d), or serve with --watch",
+                    *(path, os.getpid()),
+                )
+            if replaced:
+                self._files.forget(replaced)
+                await self._reload()
+
+    async def _reload(self) -> None:
+        """Build the new policy whole, off the event loop, and only then swap one reference."""
+        reload = Reload(datetime.now(UTC), True)
+        try:
+            self._install(await asyncio.to_thread(self._rebuild))
+        except Exception as error:
+            reason = "restart" if isinstance(error, NeedsRestart) else "invalid"
+            reload = Reload(reload.time, False, reason, str(error).splitlines()[:100])
+            is_ours = not isinstance(error, Failure)
+            message = "reload refused, policy %s keeps serving:\n%s"
+            log.error(message, self.policy.hash, "\n".join(reload.errors), exc_info=is_ours)
+        else:
+            log.info("reloaded, policy %s is in force", self.policy.hash)
+        self.state.last_reload = reload
+        self.state.reloads[reload.reason or "ok"] += 1
+
+    def _rebuild(self) -> InForce:
+        old, new = self.policy, self._load()
+        fixed = [
+            key for key in ("listen", "admin", "store") if getattr(old, key) != getattr(new, key)
+        ]
+        if fixed := fixed + ["tls"] * (bool(old.tls) != bool(new.tls)):
+            raise NeedsRestart(f"{self._path}: a change of {listing(fixed)} needs a restart")
+        return self._prepare(new, self.state.in_force.front)

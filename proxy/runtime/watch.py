@@ -1,0 +1,81 @@
+"""The files behind a policy, and how each has changed since it was read.
+
+A rename or a symlink swap puts a whole new file in place. A write in place may be half done, so
+the content that was read stands until someone asks for the new.
+"""
+
+import os
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from proxy.policy.document import MAX_FILE
+
+
+class _Stamp(NamedTuple):
+    file: tuple[int, int]
+    modified: int
+    size: int
+
+
+@dataclass
+class _File:
+    content: bytes | OSError
+    stamp: _Stamp | None
+    seen: _Stamp | None  # at the last look
+    handle: ExitStack  # held open, so that no new file can get its inode number
+
+
+class Files:
+    def __init__(self) -> None:
+        self._files: dict[Path, _File] = {}
+        self._used: set[Path] = set()
+
+    def read(self, path: Path) -> bytes:
+        self._used.add(path)
+        if path not in self._files:
+            self._files[path] = _open(path)
+        if isinstance(content := self._files[path].content, OSError):
+            raise content.with_traceback(None)
+        return content
+
+    def forget(self, paths: list[Path] | None = None) -> None:
+        """Have these files, or all, read afresh by the next load."""
+        for path in list(self._files) if paths is None else paths:
+            self._files.pop(path).handle.close()
+        self._used.clear()
+
+    def keep_used(self) -> None:
+        self.forget([path for path in self._files if path not in self._used])
+
+    def changes(self) -> tuple[list[Path], list[Path]]:
+        """Files that were replaced, and files written in place. Each must be at rest first."""
+        replaced, rewritten = list[Path](), list[Path]()
+        for path, file in self._files.items():
+            stamp = _stamp_of(path)
+            is_at_rest, file.seen = stamp == file.seen, stamp
+            if is_at_rest and stamp != file.stamp:
+                is_same_file = stamp and file.stamp and stamp.file == file.stamp.file
+                (rewritten if is_same_file else replaced).append(path)
+                file.stamp = stamp
+        return replaced, rewritten
+
+
+def _open(path: Path) -> _File:
+    handle = ExitStack()
+    try:
+        file = handle.enter_context(path.open("rb"))
+        stamp = _stamp_of(file.fileno())
+        return _File(file.read(MAX_FILE + 1), stamp, stamp, handle)
+    except OSError as error:
+        stamp = _stamp_of(path)
+        return _File(error, stamp, stamp, handle)
+
+
+def _stamp_of(file: Path | int) -> _Stamp | None:
+    try:
+        status = os.stat(file)  # noqa: PTH116
+    except OSError:
+        return None
+    return _Stamp((status.st_dev, status.st_ino), status.st_mtime_ns, status.st_size)
