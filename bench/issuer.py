@@ -3,8 +3,9 @@
 import time
 from functools import cache
 
-from joserfc import jwt
-from joserfc.jwk import RSAKey
+import jwt
+from cryptography.hazmat.primitives.asymmetric import rsa
+from jwt.algorithms import RSAAlgorithm
 
 from bench.corpus import Json
 
@@ -21,13 +22,13 @@ CLAIMS: Json = {
 
 
 @cache
-def _key() -> RSAKey:
-    return RSAKey.generate_key(2048, {"kid": "bench", "use": "sig", "alg": "RS256"})
+def _key() -> rsa.RSAPrivateKey:
+    return rsa.generate_private_key(65537, 2048)
 
 
 def jwks() -> Json:
-    return {"keys": [_key().as_dict(private=False)]}
+    return {"keys": [RSAAlgorithm.to_jwk(_key().public_key(), as_dict=True) | {"kid": "bench"}]}
 
 
 def signed_token() -> str:
-    return jwt.encode({"alg": "RS256", "typ": "at+jwt", "kid": "bench"}, CLAIMS, _key())
+    return jwt.encode(CLAIMS, _key(), "RS256", {"typ": "at+jwt", "kid": "bench"})

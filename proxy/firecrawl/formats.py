@@ -1,12 +1,11 @@
 """The four reply formats."""
 
-from typing import Any
 
 from msgspec import Struct
 
 from proxy import jsontext
 from proxy.firecrawl.catalogue import Values
-from proxy.firecrawl.reply import Reply
+from proxy.firecrawl.reply import Reply, objects
 
 SNIPPET_LENGTH = 280
 PAGE_TEXTS = ("markdown", "html", "rawHtml", "summary")
@@ -68,10 +67,6 @@ def text(holder: Values, *keys: str) -> str:
         if (value := holder.get(key)) and type(value) is str:
             return value
     return ""
-
-
-def objects(value: Any) -> list[Values]:
-    return [item for item in value if type(item) is dict] if type(value) is list else []
 
 
 def one_line(value: str) -> str:

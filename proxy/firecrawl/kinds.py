@@ -105,10 +105,10 @@ def _object(value: Any) -> dict[str, Any] | None:
 
 
 def _tagged(value: Any) -> dict[str, Any] | None:
-    value = unpack(value)
-    if type(value) is str:
+    if type(value) is str and "{" not in value:
         return {"type": value}
-    return value if type(value) is dict and type(value.get("type")) is str else None
+    value = _object(value)
+    return value if value and type(value.get("type")) is str else None
 
 
 TEXT = Kind("text", {"type": "string"}, _text)

@@ -4,7 +4,8 @@ from typing import Any
 
 from proxy.errors import shorten
 from proxy.firecrawl.catalogue import DEVELOPER_SEARCH, PAPER, PAPERS, Operation, Values
-from proxy.firecrawl.formats import objects, one_line, text
+from proxy.firecrawl.formats import one_line, text
+from proxy.firecrawl.reply import objects
 
 NOTHING = "(no results)"
 

@@ -11,11 +11,12 @@ from proxy.errors import Refusal, shorten
 from proxy.firecrawl.catalogue import PAPER, SEARCH, Operation, Values
 
 KNOWN_GROUPS = ("web", "news", "images")
+MAX_CREDITS = 10**9  # a figure past this is no price
 
 
 class Hit(Struct, gc=False, rename="camel"):
-    url: Any = None
-    image_url: Any = None
+    url: str = ""
+    image_url: str = ""
     paper_id: Any = None
 
 
@@ -51,28 +52,32 @@ class _Index(Struct, gc=False, rename="camel"):
 
 
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-_decode_search = msgspec.json.Decoder(_Search).decode
-_decode_index = msgspec.json.Decoder(_Index).decode
+_search_decoder = msgspec.json.Decoder(_Search)
+_index_decoder = msgspec.json.Decoder(_Index)
 
 
 def read(operation: Operation, body: bytes) -> Reply:
-    found: _Search | _Index
+    decoder = _search_decoder if operation is SEARCH else _index_decoder
     try:
         try:
-            found = _decode_search(body) if operation is SEARCH else _decode_index(body)
+            found = decoder.decode(body)
         except msgspec.DecodeError:
             body = jsontext.mend(body)
-            found = _decode_unusual_search(body) if operation is SEARCH else _decode_index(body)
+            found = msgspec.convert(_tidy(msgspec.json.decode(body, type=Values)), decoder.type)
     except _UNREADABLE:
         raise not_firecrawl() from None
     if not found.success:
         raise not_firecrawl()
     credits = found.credits_used
-    credits = math.ceil(credits) if type(credits) in (int, float) and 0 <= credits < 1e9 else None
-    if isinstance(found, _Search):
-        if isinstance(found.data, list):
-            return Reply(body, {"web": found.data}, len(found.data), credits, True, True)
-        return Reply(body, found.data, sum(map(len, found.data.values())), credits, True)
+    if credits is not None and not (type(credits) is int and 0 <= credits < MAX_CREDITS):
+        credits = (
+            math.ceil(credits) if type(credits) is float and 0 <= credits < MAX_CREDITS else None
+        )
+    if type(found) is _Search:
+        if isinstance(found.data, dict):
+            return Reply(body, found.data, sum(map(len, found.data.values())), credits, True)
+        return Reply(body, {"web": found.data}, len(found.data), credits, True, True)
+    assert isinstance(found, _Index)
     if operation is not PAPER and found.results is not None:
         return Reply(body, {"results": found.results}, len(found.results), credits)
     if operation is PAPER and found.passages is not None:
@@ -82,17 +87,23 @@ def read(operation: Operation, body: bytes) -> Reply:
     raise not_firecrawl()
 
 
-def _decode_unusual_search(body: bytes) -> _Search:
-    """`data` may gain keys that hold no hits. They are kept, but they are not groups."""
-    envelope = msgspec.json.decode(body, type=Values)
-    if isinstance(data := envelope.get("data"), dict):
+def _tidy(envelope: Values) -> Values:
+    """What the rules read of an unusual reply: its groups of hits, and URLs that are text."""
+    groups = [envelope.get("results"), data := envelope.get("data")]
+    if isinstance(data, dict):
         envelope["data"] = {
             name: value
             for name, value in data.items()
-            if (name in KNOWN_GROUPS and value is not None)
-            or (isinstance(value, list) and any(isinstance(item, dict) for item in value))
+            if (name in KNOWN_GROUPS and value is not None) or objects(value)
         }
-    return msgspec.convert(envelope, _Search)
+        groups += data.values()
+    for hit in (hit for group in groups for hit in objects(group)):
+        hit |= {key: "" for key in ("url", "imageUrl") if type(hit.get(key)) is not str}
+    return envelope
+
+
+def objects(value: Any) -> list[Values]:
+    return [item for item in value if type(item) is dict] if type(value) is list else []
 
 
 def second_hand(reply: Reply) -> Reply:

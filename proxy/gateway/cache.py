@@ -74,7 +74,9 @@ class Cache:
     def keep(self, key: Key, shared: Shared) -> None:
         reply = shared.reply
         shared.size = len(key[-1]) + len(reply.body) + _PER_REPLY + _PER_HIT * reply.hits
-        shared.size += sum(len(str(hit.url)) for hits in reply.groups.values() for hit in hits)
+        shared.size += sum(
+            len(hit.url) + len(hit.image_url) for hits in reply.groups.values() for hit in hits
+        )
         if shared.size > MAX_REPLY:
             return
         if stale := self._kept.pop(key, None):

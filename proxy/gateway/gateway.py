@@ -14,6 +14,7 @@ from proxy.limits.limiter import Limiter
 from proxy.limits.ticket import Full
 from proxy.policy.judge import judge
 from proxy.policy.model import Caching, Endpoint, Limit, Rules
+from proxy.wire.eager import in_step
 
 
 class Gateway:
@@ -31,7 +32,9 @@ class Gateway:
         if self._audit_queries:
             entry.query = arguments.get("query") or arguments.get("question")
         rules = endpoint.rules_for(call.caller.team)
+        await in_step()
         call.values = judge(endpoint, rules, arguments, call.changes)
+        await in_step()
         while True:
             try:
                 if rules.cache is None:
@@ -41,7 +44,9 @@ class Gateway:
                 break
             except Full as full:
                 await self._queue(call, full)
+        await in_step()
         results = rules.results.apply(reply, call.values)
+        await in_step()
         entry.hits, entry.removed = reply.hits - results.removed, results.removed
         return results
 

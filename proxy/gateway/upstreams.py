@@ -79,8 +79,8 @@ class Upstreams:
         sent = outbound.complete(signature, call.values, upstream.api, upstream.omit)
         target, body = outbound.encode(signature, sent, upstream.api)
         message = client.message(signature.method, target, body, key, trace)
-        credits = price.worst_case(operation, sent, upstream.api)
-        await self._limiter.admit(call.applicant, rules.limits, upstream.limits, credits)
+        worst = price.worst_case(operation, sent, upstream.api) if self._limiter.ledger else 0
+        await self._limiter.admit(call.applicant, rules.limits, upstream.limits, worst)
         if flight is not None:
             flight.lead()
         if self._audit_queries:
@@ -88,7 +88,7 @@ class Upstreams:
         entry.upstream, began = upstream.name, monotonic()
         if not call.deadline:
             call.deadline = began + (upstream.timeout or _usual_timeout(operation, sent))
-        # Unless it surely cost nothing or says what it cost, a call keeps its reservation.
+        credits = None
         try:
             try:
                 answer = await client.pool.send(message, call.deadline)
@@ -102,9 +102,11 @@ class Upstreams:
             credits = price.price(operation, sent, found.hits) if reported is None else reported
             return found
         except LinkError as error:
-            credits = 0 if isinstance(error, Unreachable) else credits
+            credits = 0 if isinstance(error, Unreachable) else None
             return error.with_traceback(None)
         finally:
+            if credits is None:  # it may have been charged, so it keeps its reservation
+                credits = price.worst_case(operation, sent, upstream.api)
             entry.credits += credits
             self._limiter.settle(call.applicant, credits)
 

@@ -1,54 +1,79 @@
 """Hosts as a browser reads them, and the domains that cover them."""
 
 import re
-from typing import Any
+from collections.abc import Iterable
+from typing import Self
 
 import ada_url
 
-# One match for each line. The group is empty unless the URL is too plain to be misread.
-_plain_hosts = re.compile(r"\n(?:https?://([a-z0-9.-]*\.[a-z]+)(?![^/?#\n]))?").findall
+# A URL too plain to be misread. The group is its tail: the last two labels of the host.
+_PLAIN = r"https?://(?:[a-z0-9-]++\.)*?([a-z0-9-]++\.[a-z]++)/"
+_is_plain = re.compile(_PLAIN).match
+_plain_tails = re.compile(rf"\n(?:{_PLAIN}|)").findall
 _DOMAIN = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\]")
 
 
-def host_of(url: Any) -> str:
+def host_of(url: str) -> str:
     """The host that a browser would go to, or "" if there is none."""
+    if _is_plain(url):
+        return url.split("/", 3)[2]
     try:
-        parts = ada_url.parse_url(url, ("protocol", "hostname")) if type(url) is str else {}
+        parts = ada_url.parse_url(url, ("protocol", "hostname"))
     except ValueError:
         return ""
-    is_web = parts.get("protocol") in ("http:", "https:", "ftp:")
+    is_web = parts["protocol"] in ("http:", "https:", "ftp:")
     return parts["hostname"].rstrip(".") if is_web else ""
 
 
-def hosts_of(urls: list[Any]) -> list[str]:
-    """`host_of` for each URL. The full parser is ten times slower than one pass over them all."""
-    try:
-        hosts = _plain_hosts("\n" + "\n".join(urls))
-    except TypeError:
-        hosts = []
-    if len(hosts) != len(urls):  # one is not text, or holds a line break
-        return [host_of(url) for url in urls]
-    if all(hosts):
-        return hosts
-    return [host or host_of(url) for host, url in zip(hosts, urls, strict=True)]
+def tails_of(urls: list[str]) -> list[str]:
+    """The tail of each URL's host, or "". One pass finds most; the full parser is far slower."""
+    tails = _plain_tails("\n" + "\n".join(urls))
+    if len(tails) != len(urls):  # one holds a line break
+        tails = [""] * len(urls)
+    if all(tails):
+        return tails
+    return [tail or _tail(host_of(url)) for tail, url in zip(tails, urls, strict=True)]
 
 
-def covered(hosts: list[str], domains: frozenset[str]) -> list[int]:
-    """The positions of the hosts that are one of the domains, or under one."""
-    found = []
-    for position, host in enumerate(hosts):
-        while host:
-            if host in domains:
-                found.append(position)
-                break
+class Domains(frozenset[str]):
+    """A domain covers itself and its subdomains. The cost does not grow with their number."""
+
+    _tails: frozenset[str]
+    _has_top_level: bool  # such as `gov`, which covers hosts of many tails
+
+    def __new__(cls, names: Iterable[str]) -> Self:
+        domains = super().__new__(cls, names)
+        domains._tails = frozenset(map(_tail, domains))
+        domains._has_top_level = any("." not in name for name in domains)
+        return domains
+
+    def covers(self, host: str) -> bool:
+        while host and host not in self:
             host = host.partition(".")[2]
-    return found
+        return bool(host)
+
+    def find(self, urls: list[str], tails: list[str]) -> list[int]:
+        """The positions of the URLs that it covers. Most are cleared by their tail alone."""
+        suspects = self._tails.intersection(tails)
+        if self._has_top_level:
+            suspects = suspects.union(filter(self.covers, tails))
+        if not suspects:
+            return []
+        return [
+            position
+            for position, tail in enumerate(tails)
+            if tail in suspects and (self.covers(tail) or self.covers(host_of(urls[position])))
+        ]
+
+
+def _tail(host: str) -> str:
+    return ".".join(host.split(".")[-2:])
 
 
 def normalise(text: str) -> str:
     """A domain as an operator may write it: `*.example.com` and `https://example.com/` too."""
     bare = re.sub(r"^(https?://)?(\*?\.)?|/$", "", text, flags=re.IGNORECASE)
-    host = "" if re.search(r"[/?#@\\]|:[0-9]*$", bare) else hosts_of([f"http://{bare}"])[0]
+    host = "" if re.search(r"[/?#@\\]|:[0-9]*$", bare) else host_of(f"http://{bare}")
     if not _DOMAIN.fullmatch(host):
         raise ValueError("is not a domain; write it like example.com, with no path or port")
     return host

@@ -52,28 +52,51 @@ class Rule:
 
     def check(self, value: Any, changes: Changes) -> Any:
         """The value to send, or None for none."""
-        if not self.field.many:
-            return self._check_one(value, changes)
-        items = [self._check_one(item, changes) for item in as_list(value)]
-        items = [item for item in items if item is not None]
-        if self.field.kind is TAGGED:  # a source named twice is searched and priced once
-            items = list({item["type"]: item for item in items}.values())
-        if self.max_items is not None and len(items) > self.max_items:
-            self._drop_or_refuse(changes)
-        return items[: self.max_items] or None
+        if self.field.many:
+            return self._check_list(value, changes)
+        return self._check_one(value, changes)
+
+    def _check_list(self, value: Any, changes: Changes) -> Any:
+        items = []
+        for item in value if type(value) is list else as_list(value):
+            if (item := self._check_one(item, changes)) is not None:
+                items.append(item)
+        if len(items) > 1:
+            if self.field.kind is TAGGED:  # a source named twice is searched and priced once
+                items = list({item["type"]: item for item in items}.values())
+            if self.max_items is not None and len(items) > self.max_items:
+                self._drop_or_refuse(changes)
+                del items[self.max_items :]
+        return items or None
+
+    def _check_one(self, given: Any, changes: Changes) -> Any:
+        kind = self.field.kind
+        value = kind.read(given)
+        if value is None:
+            raise self.refusal()
+        if kind is TAGGED:
+            return self._check_tagged(value, changes)
+        if self.fields is not None:
+            return self.fields.check(value, changes) or None
+        if (accepted := self.accept(value)) is not None:
+            return accepted
+        if self.otherwise == "clamp":
+            changes[self.name] = "clamped"
+            return self.nearest(value)
+        return self._drop_or_refuse(changes)
 
     def accept(self, value: Any) -> Any:
         """The spelling to send if `value` meets every constraint, else None."""
         if self.values is not None and (value := self.values.get(fold(value))) is None:
             return None
-        broken = (
-            (self.min is not None and value < self.min)
-            or (self.max is not None and value > self.max)
-            or (self.max_length is not None and len(value) > self.max_length)
-            or (self.pattern is not None and not self.pattern.finds(value))
-            or (self.deny_pattern is not None and self.deny_pattern.finds(value))
-        )
-        return None if broken else value
+        if type(value) is not str:
+            too_small = self.min is not None and value < self.min
+            return None if too_small or (self.max is not None and value > self.max) else value
+        if self.max_length is not None and len(value) > self.max_length:
+            return None
+        if self.pattern is not None and not self.pattern.finds(value):
+            return None
+        return None if self.deny_pattern is not None and self.deny_pattern.finds(value) else value
 
     def allowed(self) -> list[Any]:
         return [value for value in (self.values or {}).values() if self.accept(value) is not None]
@@ -121,30 +144,18 @@ class Rule:
         path = tuple(self.name.split("."))
         return Refusal("INVALID_VALUE", message, rule=f"fields.{self.name}", path=path)
 
-    def _check_one(self, given: Any, changes: Changes) -> Any:
-        kind = self.field.kind
-        value = kind.read(given)
-        if value is None:
-            raise self.refusal()
-        if kind is TAGGED:
-            return self._check_tagged(value, changes)
-        if self.fields is not None:
-            return self.fields.check(value, changes) or None
-        if (accepted := self.accept(value)) is not None:
-            return accepted
-        if self.otherwise == "clamp":
-            changes[self.name] = "clamped"
-            return self.nearest(value)
-        return self._drop_or_refuse(changes)
-
     def _check_tagged(self, item: Values, changes: Changes) -> Any:
-        item = item | self.field.aliases.get(fold(item["type"]), {})
-        written = item.pop("type")
-        options = self.options and self.options.get(fold(written))
-        rest = options.check(item, changes) if options else {}
+        written = item["type"].lower()
+        if written in self.field.aliases:
+            item = item | self.field.aliases[written]
+            written = item["type"]
+        rest: Values = {}
+        if self.options is not None and written in self.options:
+            given = {key: value for key, value in item.items() if key != "type"}
+            rest = self.options[written].check(given, changes)
         if (name := self.accept(written)) is None:
             return self._drop_or_refuse(changes)
-        return {"type": name} | rest
+        return {"type": name} | rest if rest else {"type": name}
 
     def _drop_or_refuse(self, changes: Changes) -> Any:
         if self.otherwise != "drop":
@@ -171,7 +182,7 @@ class Fields:
             if rule is not None and rule.action == "allow":
                 if (value := rule.check(value, changes)) is not None:
                     values[name] = value
-            else:
+            elif rule is not None or name not in self.extras:
                 self._withhold(name, value, rule, changes)
         for name, rule in self.when_absent:
             if name not in values:
@@ -191,7 +202,7 @@ class Fields:
         known = self.known.get(name)
         if known and known.many and unpack(value) == []:
             return
-        if rule is None and (name in self.extras or self._is_idle(name, value)):
+        if rule is None and self._is_idle(name, value):
             return
         if rule is None or rule.action == "deny":
             raise self._not_allowed(name, rule)

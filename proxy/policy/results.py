@@ -1,20 +1,20 @@
 """Result rules: which hits of a reply a caller gets."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 from proxy.firecrawl.catalogue import Values
 from proxy.firecrawl.formats import Results
 from proxy.firecrawl.reply import Hit, Reply
-from proxy.policy.domains import covered, hosts_of
+from proxy.policy.domains import Domains, tails_of
 
 
 @dataclass(frozen=True, slots=True)
 class ResultRules:
     """Lists are kept apart, since one list may serve a thousand routes."""
 
-    allow: tuple[frozenset[str], ...] = ()  # a host must be on every one
-    deny: tuple[frozenset[str], ...] = ()
+    allow: tuple[Domains, ...] = ()  # a host must be on every one
+    deny: tuple[Domains, ...] = ()
     max: int | None = None
     max_chars: int | None = None
 
@@ -28,18 +28,22 @@ class ResultRules:
         )
 
     def apply(self, reply: Reply, values: Values) -> Results:
-        allow, deny = self.allow, self.deny
-        # Firecrawl takes the caller's lists as hints only.
-        if "includeDomains" in values:
-            allow += (frozenset(values["includeDomains"]),)
-        if "excludeDomains" in values:
-            deny += (frozenset(values["excludeDomains"]),)
-        most = _smaller(self.max, values.get("limit") if reply.is_search else None)
+        allow, deny, most = self.allow, self.deny, self.max
+        if reply.is_search:
+            most = _smaller(most, values.get("limit"))
+            # Firecrawl takes the caller's lists as hints only.
+            if "includeDomains" in values:
+                allow += (Domains(values["includeDomains"]),)
+            if "excludeDomains" in values:
+                deny += (Domains(values["excludeDomains"]),)
         results = Results(reply, {}, 0, False, self.max_chars)
         for name, hits in reply.groups.items():
-            urls = [hit.url for hit in hits]
+            keys = urls = [hit.url for hit in hits]
             gone = _off_domain(hits, urls, allow, deny) if allow or deny else set()
-            gone |= _repeats([hit.image_url for hit in hits] if name == "images" else urls, gone)
+            if name == "images":
+                keys = [hit.image_url for hit in hits]
+            if len(set(keys)) < len(keys):
+                _add_repeats(keys, gone)
             if gone or (most and len(hits) > most):
                 left = [position for position in range(len(hits)) if position not in gone]
                 kept = results.kept[name] = left[:most]
@@ -53,31 +57,27 @@ def _smaller(one: int | None, other: int | None) -> int | None:
 
 
 def _off_domain(
-    hits: list[Hit],
-    urls: list[Any],
-    allow: tuple[frozenset[str], ...],
-    deny: tuple[frozenset[str], ...],
+    hits: list[Hit], urls: list[str], allow: tuple[Domains, ...], deny: tuple[Domains, ...]
 ) -> set[int]:
-    hosts = hosts_of(urls)
+    tails = tails_of(urls)
     gone: set[int] = set()
     for domains in deny:
-        gone.update(covered(hosts, domains))
+        gone.update(domains.find(urls, tails))
     for domains in allow:
-        gone.update(set(range(len(hosts))).difference(covered(hosts, domains)))
-    if not all(hosts):
+        gone.update(set(range(len(urls))).difference(domains.find(urls, tails)))
+    if not all(tails):
         for position, hit in enumerate(hits):
-            if hit.url is None and hit.paper_id is not None:
+            if not hit.url and hit.paper_id is not None:
                 gone.discard(position)  # papers have no URL
-            elif not hosts[position]:
+            elif not tails[position]:
                 gone.add(position)
     return gone
 
 
-def _repeats(keys: list[Any], gone: set[int]) -> set[int]:
-    seen, repeats = set(), set()
+def _add_repeats(keys: list[str], gone: set[int]) -> None:
+    seen = set()
     for position, key in enumerate(keys):
-        if type(key) is str and position not in gone:
+        if key and position not in gone:
             if key in seen:
-                repeats.add(position)
+                gone.add(position)
             seen.add(key)
-    return repeats

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 from urllib.parse import urlsplit
 
 import ada_url
-from pydantic import BeforeValidator, PlainValidator, ValidationInfo, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, PlainValidator, ValidationInfo, WithJsonSchema
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from proxy.address import Address
@@ -278,7 +278,7 @@ _Scope = Annotated[str, _scalar(_scope)]
 
 Names = Annotated[tuple[Name, ...], several(Name)]
 Digests = Annotated[tuple[_Digest, ...], several(_Digest)]
-Domains = Annotated[frozenset[_Domain], several(_Domain)]
+Domains = Annotated[frozenset[_Domain], several(_Domain), AfterValidator(domains.Domains)]
 Origins = Annotated[frozenset[_Origin], several(_Origin)]
 Networks = Annotated[tuple[_Network, ...], several(_Network)]
 Scopes = Annotated[tuple[_Scope, ...], several(_Scope)]

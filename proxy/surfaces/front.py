@@ -78,7 +78,10 @@ class Front:
                     raise only_for(route.only_teams)
                 call = Call(request, entry, caller, Applicant(caller.id, caller.team, address))
                 if endpoint is not None:
-                    response = await rest.serve(self.gateway, call, endpoint, in_path)
+                    results = await self.gateway.run(
+                        call, endpoint, rest.arguments(request, in_path)
+                    )
+                    response = rest.respond(results, endpoint.reply)
                 else:
                     response = await self._mcp.serve(call, route)
         except Exception as error:

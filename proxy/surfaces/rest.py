@@ -3,10 +3,7 @@
 from proxy import jsontext
 from proxy.errors import Refusal
 from proxy.firecrawl.catalogue import Values
-from proxy.firecrawl.formats import render
-from proxy.gateway.call import Call
-from proxy.gateway.gateway import Gateway
-from proxy.policy.model import Endpoint
+from proxy.firecrawl.formats import Results, render
 from proxy.wire.messages import JSON, TEXT, Request, Response
 
 
@@ -17,19 +14,17 @@ def check_method(request: Request, methods: tuple[str, ...]) -> None:
         raise Refusal("METHOD_NOT_ALLOWED", message, rule="method", headers=f"Allow: {allowed}\r\n")
 
 
-async def serve(
-    gateway: Gateway, call: Call, endpoint: Endpoint, in_path: Values | None
-) -> Response:
-    request = call.request
+def arguments(request: Request, in_path: Values | None) -> Values:
     is_post = request.method == b"POST"
-    arguments: Values = jsontext.decode_object(request.body) if is_post else request.parameters()
-    if in_path:
-        if "id" in arguments:
-            message = "id is not allowed as a parameter; it goes in the path"
-            raise Refusal("FIELD_NOT_ALLOWED", message, rule="fields", path=("id",))
-        arguments |= in_path
-    body = render(await gateway.run(call, endpoint, arguments), endpoint.reply)
-    return Response(200, body, "", TEXT if endpoint.reply == "text" else JSON)
+    given: Values = jsontext.decode_object(request.body) if is_post else request.parameters()
+    if in_path and "id" in given:
+        message = "id is not allowed as a parameter; it goes in the path"
+        raise Refusal("FIELD_NOT_ALLOWED", message, rule="fields", path=("id",))
+    return given | in_path if in_path else given
+
+
+def respond(results: Results, form: str) -> Response:
+    return Response(200, render(results, form), "", TEXT if form == "text" else JSON)
 
 
 def refuse(refusal: Refusal) -> Response:

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 SMALL = 8 << 10  # up to here a message is too small to count, and cheaper to copy than to gather
 
 _STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}" for status in HTTPStatus}
+_woken = eager.Batch()
 
 
 class Phase(Enum):
@@ -81,13 +82,13 @@ class Connection(asyncio.Protocol):
             self._count_buffers()
             if reader.body and self._shared.capacity.buffered > MAX_BUFFERED:
                 reader.fail(_overloaded())
-        self._signal.wake()
+        self._signal.wake(_woken)
 
     def eof_received(self) -> bool:
         """A half-close may still want its replies. TLS cannot stay half open."""
         self._peer.gone = True
         self._reader.stop()
-        self._signal.wake()
+        self._signal.wake(_woken)
         return not self._lingering and self._transport.can_write_eof()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -98,7 +99,7 @@ class Connection(asyncio.Protocol):
         self._reader.ready.clear()
         self._shared.connections.discard(self)
         self._count_buffers()
-        self._signal.wake()
+        self._signal.wake(_woken)
 
     def pause_writing(self) -> None:
         self._write_paused = True
@@ -107,7 +108,7 @@ class Connection(asyncio.Protocol):
     def resume_writing(self) -> None:
         self._write_paused = False
         self._count_buffers()
-        asyncio.get_running_loop().call_soon(self._signal.wake)
+        self._signal.wake(_woken)
 
     @property
     def phase(self) -> Phase:
@@ -139,8 +140,7 @@ class Connection(asyncio.Protocol):
         reader, capacity, handler = self._reader, self._shared.capacity, self._shared.handler
         while reader.open or reader.ready:
             if self._write_paused or not reader.ready:
-                self._ask_for_more()
-                if self._write_paused or not reader.ready:
+                if not ((self._unread or reader.owes_continue) and self._ask_for_more()):
                     await self._signal.wait()
                 continue
             request = self._current = reader.ready.popleft()
@@ -148,7 +148,9 @@ class Connection(asyncio.Protocol):
                 request.fault = request.fault or _overloaded()
             capacity.calls += 1
             try:
-                self._write(request, await handler(request))
+                response = await handler(request)
+                await eager.in_step()
+                self._write(request, response)
             except Exception:
                 log.exception("answering a request failed")
                 self.abort()
@@ -157,18 +159,20 @@ class Connection(asyncio.Protocol):
             self._answered += 1
             if self._held:
                 self._count_buffers()
-            del request  # an idle connection keeps no body alive
+            request = response = None  # type: ignore[assignment]  # an idle connection holds no body
         self._finish()
 
-    def _ask_for_more(self) -> None:
+    def _ask_for_more(self) -> bool:
+        """Returns whether there was more at hand."""
         if self._write_paused or self._transport.is_closing():
-            return
+            return False
         if self._unread:
             self._transport.resume_reading()
             self.data_received(b"")
-        if self._reader.owes_continue and not self._reader.ready:
-            self._reader.owes_continue = False
-            self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            return True
+        self._reader.owes_continue = False
+        self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        return False
 
     def _write(self, request: Request, response: Response) -> None:
         transport, body = self._transport, response.body

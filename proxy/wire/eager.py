@@ -1,17 +1,65 @@
-"""Coroutines that run without an asyncio task.
+"""Coroutines that run without an asyncio task, and in step with each other.
 
-A task and a future cost a trip through the event loop for every wake-up, a tenth of a small
-call. Here the socket's callback resumes the coroutine directly.
+A task and a future cost a trip through the event loop for each wake-up. Here, the coroutines that
+one pass over the sockets has woken run as a batch, and at `await in_step()` each lets the others
+catch up. One short stretch of code then runs many times in a row, which suits the processor's
+caches, and the writes leave back to back. docs/performance.md has the measurements.
 
-Such a coroutine may await any future. It is never cancelled, so a call always settles. It has
-no `current_task()`, so code that needs one (timeouts, httpx, redis) goes in a task of its own.
+Such a coroutine may await any future. It is never cancelled, so a call always settles. It has no
+`current_task()`, so code that needs one (timeouts, httpx, redis) goes in a task of its own.
 """
 
+import asyncio
+import logging
 import types
 from collections.abc import Coroutine, Generator
+from functools import partial
 from typing import Any
 
+log = logging.getLogger(__name__)
+
 Work = Coroutine[Any, Any, None]
+
+
+@types.coroutine
+def in_step() -> Generator[None, None, None]:
+    yield
+
+
+def run(*works: Work) -> None:
+    """Run each up to its next real wait, and arrange for the rest."""
+    batch = list(works)
+    for work in batch:  # which grows, so those that reach a step go on after the others
+        try:
+            awaited = work.send(None)
+        except StopIteration:
+            continue
+        except Exception:
+            log.exception("a coroutine failed")
+            continue
+        if awaited is None:
+            batch.append(work)
+        elif type(awaited) is Signal:
+            awaited.parked = work
+        else:
+            awaited._asyncio_future_blocking = False  # asyncio's handshake with what drives it
+            awaited.add_done_callback(partial(_resumed.add, work))
+
+
+class Batch:
+    """Coroutines that were woken for the same reason, and so will run the same code."""
+
+    def __init__(self) -> None:
+        self._works: list[Work] = []
+
+    def add(self, work: Work, _future: object = None) -> None:
+        if not self._works:
+            asyncio.get_running_loop().call_soon(self._run)
+        self._works.append(work)
+
+    def _run(self) -> None:
+        works, self._works = self._works, []
+        run(*works)
 
 
 class Signal:
@@ -26,21 +74,12 @@ class Signal:
     def wait(self) -> Generator["Signal", None, None]:
         yield self
 
-    def wake(self) -> None:
+    def wake(self, batch: Batch | None) -> None:
+        """With no batch, it runs at once."""
         work = self.parked
         if work is not None:
             self.parked = None
-            run(work)
+            run(work) if batch is None else batch.add(work)
 
 
-def run(work: Work) -> None:
-    """Run `work` up to its next wait, and arrange for the rest."""
-    try:
-        awaited = work.send(None)
-    except StopIteration:
-        return
-    if type(awaited) is Signal:
-        awaited.parked = work
-    else:
-        awaited._asyncio_future_blocking = False  # asyncio's handshake with whatever drives it
-        awaited.add_done_callback(lambda _: run(work))
+_resumed = Batch()

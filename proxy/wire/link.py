@@ -9,13 +9,18 @@ import httptools
 from msgspec import Struct
 
 from proxy.wire.capacity import MAX_BUFFERED, Capacity
-from proxy.wire.eager import Signal
+from proxy.wire.eager import Batch, Signal
 
 MAX_REPLY = 64 << 20
 MAX_REPLY_HEAD = 64 << 10  # informational replies included
 MAX_FRAMING = 1 << 20
 MAX_IDLE = 30.0
 MAX_AGE = 300.0  # so that a change of address is noticed
+
+# A larger reply is read on at once, while it is still in the processor's cache.
+MAX_BATCHED = 16 << 10
+
+_answered = Batch()
 
 
 class Answer(Struct, gc=False):
@@ -97,7 +102,7 @@ class Link(asyncio.Protocol):
             hint = re.search(r"timeout=(\d{1,5})", self._header(b"keep-alive") or "")
             self._idle_time = min(MAX_IDLE, int(hint[1]) - 1) if hint else MAX_IDLE
         self.deadline = now + self._idle_time
-        return self._finish()
+        return self._finish(None if self._received or len(data) > MAX_BATCHED else _answered)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.alive = False
@@ -146,12 +151,12 @@ class Link(asyncio.Protocol):
             self._pieces.clear()
             self._finish()
 
-    def _finish(self) -> None:
+    def _finish(self, batch: Batch | None = _answered) -> None:
         if self._received:
             self._capacity.buffered -= self._received
             self._received = 0
         self.busy = False
-        self.done.wake()
+        self.done.wake(batch)
 
     def _header(self, wanted: bytes) -> str | None:
         for name, value in self._headers.items():

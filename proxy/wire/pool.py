@@ -5,6 +5,7 @@ from time import monotonic
 
 from proxy.wire.capacity import Capacity
 from proxy.wire.dialer import Dialer
+from proxy.wire.eager import in_step
 from proxy.wire.link import Answer, Dropped, Link, Unreachable
 
 BEAT = 0.05
@@ -19,6 +20,7 @@ class Pool:
 
     async def send(self, message: bytes, deadline: float) -> Answer:
         """Make one exchange, or raise a `LinkError`. Await it from an eager coroutine."""
+        await in_step()
         idle = self._idle
         while idle and not idle[-1].can_send():
             idle.pop()
@@ -52,8 +54,7 @@ class Pool:
         """One beat serves every deadline. It stops with the last link, so a pool needs no close."""
         now = monotonic()
         for link in [link for link in self._links if link.deadline <= now]:
-            if link.deadline <= now:  # an earlier expiry may have put it back to work
-                link.expire()
+            link.expire()
         self._links = {link for link in self._links if link.alive or link.busy}
         self._idle[:] = [link for link in self._idle if link.alive]
         if self._links:

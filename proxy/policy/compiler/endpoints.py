@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from typing import cast
 
 from proxy.errors import listing
 from proxy.firecrawl import catalogue
@@ -10,6 +11,7 @@ from proxy.firecrawl.catalogue import SEARCH
 from proxy.firecrawl.tools import Signature
 from proxy.policy.compiler.fields import FieldCompiler, assemble, widest
 from proxy.policy.compiler.names import Names
+from proxy.policy.domains import Domains
 from proxy.policy.fields import Fields, Rule
 from proxy.policy.judge import is_v1
 from proxy.policy.language import EndpointSection, RulesSection, TeamSection
@@ -22,8 +24,8 @@ def compile_team_rules(section: TeamSection, names: Names) -> TeamRules:
     limits = names.find_all("limits", section, "limits", section.limits)
     if (results := section.results) is None:
         return TeamRules(ResultRules(), limits)
-    allow = () if results.allow_domains is None else (results.allow_domains,)
-    deny = (results.deny_domains,) if results.deny_domains else ()
+    allow = () if results.allow_domains is None else (cast(Domains, results.allow_domains),)
+    deny = (cast(Domains, results.deny_domains),) if results.deny_domains else ()
     if allow and not allow[0]:
         names.loading.warn(results.at("allow_domains"), "allow_domains is empty, so no hit is kept")
     return TeamRules(ResultRules(allow, deny, results.max, results.max_chars), limits)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from proxy.errors import listing
 from proxy.policy import reach
 from proxy.policy.diff.fields import Difference, differences
-from proxy.policy.domains import covered
+from proxy.policy.domains import Domains
 from proxy.policy.model import Auth, Caching, Endpoint, KeyAuth, Limit, Policy, Route, Upstream
 from proxy.policy.paths import Paths
 from proxy.policy.results import ResultRules
@@ -222,10 +222,8 @@ def _results(old: ResultRules, new: ResultRules) -> Iterator[Difference]:
             )
 
 
-def _outside(domains: Collection[str], lists: tuple[frozenset[str], ...]) -> list[str]:
-    names = sorted(domains)
-    inside = {position for each in lists for position in covered(names, each)}
-    return [name for position, name in enumerate(names) if position not in inside]
+def _outside(domains: Collection[str], lists: tuple[Domains, ...]) -> list[str]:
+    return sorted(name for name in domains if not any(each.covers(name) for each in lists))
 
 
 def _limits(
