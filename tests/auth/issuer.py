@@ -1,0 +1,55 @@
+"""npm's oidc-provider, a real authorization server, on loopback."""
+
+import subprocess
+
+import httpx
+
+from tests.support.programs import NODE_FOLDER, need_node
+
+
+class Issuer:
+    """Use it in a `with`. It grants the scopes `search` and `admin`, for any resource.
+
+    The clients `opaque` and `jwt` get that kind of token, and `brief-opaque` and `brief-jwt` one
+    that lasts 3 s. The client `proxy` may introspect. A client's secret is `ID-secret`.
+    """
+
+    def __init__(self):
+        self._process = subprocess.Popen(
+            [need_node(), NODE_FOLDER / "issuer.js"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        ready = next(line for line in self._process.stdout if line.startswith("serving on "))
+        self.url = ready.split()[-1]
+        self._http = httpx.Client(base_url=self.url, timeout=30, trust_env=False)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.stop()
+
+    def token(self, resource, scope="search", client="opaque"):
+        """With None for `resource`, the token is opaque and has no audience."""
+        form = {"grant_type": "client_credentials", "resource": resource, "scope": scope}
+        return self._post("/token", client, form).json()["access_token"]
+
+    def revoke(self, token, client="opaque"):
+        self._post("/token/revocation", client, {"token": token})
+
+    def rotate(self):
+        """Sign with a new key, and withdraw the old one."""
+        self._http.post("/rotate").raise_for_status()
+
+    def stop(self):
+        self._http.close()
+        with self._process:
+            self._process.kill()
+
+    def _post(self, path, client, form):
+        given = {name: value for name, value in form.items() if value}
+        reply = self._http.post(path, data=given, auth=(client, f"{client}-secret"))
+        assert reply.is_success, reply.text
+        return reply
