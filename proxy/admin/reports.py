@@ -3,11 +3,12 @@
 from time import time
 from typing import Any
 
+from msgspec import UNSET, structs
+
 from proxy import __version__
+from proxy.admin.budgets import read as read_budgets
 from proxy.admin.state import State
 from proxy.limits import periods
-from proxy.limits.ticket import Ticket, claim_on
-from proxy.policy.reach import teams_of
 from proxy.telemetry.metrics import BOUNDS
 
 USAGE_DAYS = 62  # two billing months; `firescreen usage` gives all
@@ -21,7 +22,7 @@ def policy(state: State) -> dict[str, Any]:
         "since": in_force.since,
         "last_reload": state.last_reload,
         "routes": in_force.summary.rows,
-        "teams": _teams(state),
+        "teams": in_force.teams,
         "warnings": [str(warning) for warning in in_force.summary.warnings],
     }
 
@@ -32,6 +33,7 @@ def traffic(state: State) -> dict[str, Any]:
     return {
         "time": time(),
         "policy": front.policy.hash,
+        "since": state.in_force.since,
         "last_reload": state.last_reload,
         "calls": metrics.calls.total(),
         "refused": sum(count for outcome, count in metrics.calls.items() if outcome[4]),
@@ -44,7 +46,12 @@ def traffic(state: State) -> dict[str, Any]:
         "upstreams": {
             name: each.is_healthy for name, each in front.gateway.upstreams.clients.items()
         },
-        "refusals": list(reversed(state.audit.refusals)),
+        "audit_lost": state.audit.output.lost,
+        # Queries are for the audit lines alone, and may be large.
+        "refusals": [
+            structs.replace(entry, query=UNSET, outbound=UNSET)
+            for entry in reversed(state.audit.refusals)
+        ],
     }
 
 
@@ -57,28 +64,5 @@ async def usage(state: State) -> dict[str, Any]:
 
 
 async def budgets(state: State) -> list[dict[str, Any]]:
-    """Each budget that a team or everyone shares. A ticket for no credits reads them."""
-    holders = {"team": [*_teams(state)], "all": [None]}
-    pairs = [
-        (team, claim_on(limit, "", team, ""))
-        for limit in state.in_force.front.policy.limits.values()
-        for team in holders.get(limit.per, ())  # type: ignore[attr-defined]
-        if limit.kind == "credits"
-    ]
-    if pairs and state.limiter.ledger:
-        await state.limiter.ledger.admit(Ticket([claim for _, claim in pairs], 0, "", None))
-    return [
-        {
-            "limit": claim.limit.name,
-            "team": team,
-            "credits": claim.figure.amount,
-            "period": claim.figure.period,
-            "spent": claim.figure.amount - claim.left,
-        }
-        for team, claim in pairs
-    ]
-
-
-def _teams(state: State) -> list[str]:
-    entries = state.in_force.front.policy.auth.values()
-    return sorted({team for entry in entries for team in teams_of(entry) if team})
+    ledger = state.limiter.ledger
+    return await read_budgets(state.in_force.budgets, ledger) if ledger else []

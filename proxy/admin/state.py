@@ -3,12 +3,15 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Self
 
 from msgspec import Struct
 
+from proxy.admin.budgets import Budget, shared_budgets
 from proxy.gateway.cache import Cache
 from proxy.limits.limiter import Limiter
-from proxy.policy.summary import Summary
+from proxy.policy.reach import teams_of
+from proxy.policy.summary import Summary, summarise
 from proxy.surfaces.front import Front
 from proxy.telemetry.audit import Audit
 from proxy.wire.capacity import Capacity
@@ -27,7 +30,16 @@ class InForce:
 
     front: Front
     summary: Summary
-    since: datetime = field(default_factory=lambda: datetime.now(UTC))
+    teams: list[str]
+    budgets: list[Budget]
+    since: datetime
+
+    @classmethod
+    def of(cls, front: Front) -> Self:
+        """Whatever grows with the policy is worked out here, off the event loop."""
+        policy = front.policy
+        teams = sorted({team for each in policy.auth.values() for team in teams_of(each) if team})
+        return cls(front, summarise(policy), teams, shared_budgets(policy), datetime.now(UTC))
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import signal
 import sys
 from collections.abc import Callable
 
@@ -21,10 +20,10 @@ DRAIN = 30.0
 
 async def serve(service: Service, announce: Callable[[str], None]) -> None:
     stop, policy = process.stop_signal(), service.policy
-    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, service.ask_for_reload)
     async with service.running(sys.stdout.fileno()):
         state = service.state
-        public = Server(policy.listen, service.handle, state.capacity, service.tls)
+        tls = service.tls.listening if service.tls else None
+        public = Server(policy.listen, service.handle, state.capacity, tls)
         await public.start()
         servers = [public]
         try:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import signal
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -19,7 +20,7 @@ from proxy.limits.limiter import Limiter
 from proxy.limits.store import store_at
 from proxy.policy.load import load
 from proxy.policy.model import Policy
-from proxy.policy.summary import summarise
+from proxy.runtime.tls import Tls, read_certificate
 from proxy.runtime.watch import Files
 from proxy.surfaces.front import Front
 from proxy.telemetry.audit import Audit
@@ -44,8 +45,10 @@ class Service:
         self._path, self._adjust, self._watch = path, adjust, watch
         self._files = Files()
         self._asked = asyncio.Event()
-        self.policy = self._load()
-        self.tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH) if self.policy.tls else None
+        # Before the load, which may be long: with no handler, SIGHUP ends a process.
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self.ask_for_reload)
+        self.policy, certificate = self._load()
+        self.tls = Tls(certificate) if certificate else None
 
     def handle(self, request: Request) -> Awaitable[Response]:
         return self.state.in_force.front.handle(request)
@@ -68,15 +71,19 @@ class Service:
             yield
         finally:
             reloads.cancel()
+            audit.flush()
             if ledger:
                 await ledger.close()
-            audit.flush()
-            audit.output.close()
+            if not audit.output.close() or audit.output.lost:
+                log.warning("audit lines were lost, since they were not read in time")
 
-    def _load(self) -> Policy:
+    def _load(self) -> tuple[Policy, ssl.SSLContext | None]:
         policy = self._adjust(load(self._path, serving=True, read=self._files.read))
+        for path in (*(policy.tls or ()), *(each.ca_file for each in policy.upstreams.values())):
+            if path:
+                self._files.read(path)  # OpenSSL reads these itself; this has them watched
         self._files.keep_used()
-        return policy
+        return policy, read_certificate(*policy.tls) if policy.tls else None
 
     def _prepare(self, policy: Policy, earlier: Front | None) -> InForce:
         state = self.state
@@ -85,13 +92,12 @@ class Service:
         upstreams = Upstreams(policy, state.limiter, state.capacity, clients)
         gateway = Gateway(upstreams, state.limiter, state.cache, policy.audit_queries)
         front = Front(policy, authenticator, gateway, state.audit, lambda: state.is_ready)
-        return InForce(front, summarise(policy))
+        return InForce.of(front)
 
-    def _install(self, in_force: InForce) -> None:
-        policy = in_force.front.policy
-        if self.tls and policy.tls:
-            self.tls.load_cert_chain(*policy.tls)  # so a reload also picks up a renewed one
-        self.policy, self.state.in_force = policy, in_force
+    def _install(self, in_force: InForce, certificate: ssl.SSLContext | None = None) -> None:
+        if self.tls and certificate:
+            self.tls.in_force = certificate
+        self.policy, self.state.in_force = in_force.front.policy, in_force
         for warning in in_force.summary.warnings[:20]:
             log.warning("%s: warning: %s", *warning)
 
@@ -121,7 +127,7 @@ class Service:
         """Build the new policy whole, off the event loop, and only then swap one reference."""
         reload = Reload(datetime.now(UTC), True)
         try:
-            self._install(await asyncio.to_thread(self._rebuild))
+            self._install(*await asyncio.to_thread(self._rebuild))
         except Exception as error:
             reason = "restart" if isinstance(error, NeedsRestart) else "invalid"
             reload = Reload(reload.time, False, reason, str(error).splitlines()[:100])
@@ -133,11 +139,11 @@ class Service:
         self.state.last_reload = reload
         self.state.reloads[reload.reason or "ok"] += 1
 
-    def _rebuild(self) -> InForce:
-        old, new = self.policy, self._load()
+    def _rebuild(self) -> tuple[InForce, ssl.SSLContext | None]:
+        old, (new, certificate) = self.policy, self._load()
         fixed = [
             key for key in ("listen", "admin", "store") if getattr(old, key) != getattr(new, key)
         ]
         if fixed := fixed + ["tls"] * (bool(old.tls) != bool(new.tls)):
             raise NeedsRestart(f"{self._path}: a change of {listing(fixed)} needs a restart")
-        return self._prepare(new, self.state.in_force.front)
+        return self._prepare(new, self.state.in_force.front), certificate

@@ -34,7 +34,8 @@ class Files:
 
     def read(self, path: Path) -> bytes:
         self._used.add(path)
-        if path not in self._files:
+        # A file that could not be read is tried again: putting its mode right changes no stamp.
+        if path not in self._files or isinstance(self._files[path].content, OSError):
             self._files[path] = _open(path)
         if isinstance(content := self._files[path].content, OSError):
             raise content.with_traceback(None)
@@ -51,14 +52,18 @@ class Files:
 
     def changes(self) -> tuple[list[Path], list[Path]]:
         """Files that were replaced, and files written in place. Each must be at rest first."""
-        replaced, rewritten = list[Path](), list[Path]()
+        replaced, rewritten, is_swapping = list[Path](), list[Path](), False
         for path, file in self._files.items():
             stamp = _stamp_of(path)
             is_at_rest, file.seen = stamp == file.seen, stamp
+            is_same_file = stamp and file.stamp and stamp.file == file.stamp.file
             if is_at_rest and stamp != file.stamp:
-                is_same_file = stamp and file.stamp and stamp.file == file.stamp.file
                 (rewritten if is_same_file else replaced).append(path)
-                file.stamp = stamp
+            is_swapping |= not (is_at_rest or is_same_file)
+        if is_swapping:  # files that are replaced together are applied together
+            return [], []
+        for path in replaced + rewritten:
+            self._files[path].stamp = self._files[path].seen
         return replaced, rewritten
 
 
@@ -69,6 +74,7 @@ def _open(path: Path) -> _File:
         stamp = _stamp_of(file.fileno())
         return _File(file.read(MAX_FILE + 1), stamp, stamp, handle)
     except OSError as error:
+        handle.close()
         stamp = _stamp_of(path)
         return _File(error, stamp, stamp, handle)
 

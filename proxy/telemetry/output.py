@@ -15,7 +15,7 @@ class Output:
     def __init__(self, descriptor: int) -> None:
         self.lost = 0
         self._descriptor = descriptor
-        self._waiting = 0
+        self._waiting = 0  # bytes
         self._lock = threading.Lock()
         self._queue: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._drain, name="output", daemon=True)
@@ -29,9 +29,11 @@ class Output:
             self._waiting += len(lines)
         self._queue.put(lines)
 
-    def close(self, patience: float = 2.0) -> None:
+    def close(self, patience: float = 2.0) -> bool:
+        """Whether all that was waiting got out in time."""
         self._queue.put(b"")
         self._thread.join(patience)
+        return not self._thread.is_alive()
 
     def _drain(self) -> None:
         while lines := self._queue.get():

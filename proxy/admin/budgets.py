@@ -1,0 +1,60 @@
+"""The budgets that a team or everyone shares, and how much of each is spent."""
+
+from typing import Any
+
+from proxy.limits.ledger import Ledger
+from proxy.limits.ticket import Ticket, claim_on
+from proxy.policy.model import Limit, Policy
+from proxy.policy.reach import teams_of
+
+AT_ONCE = 200  # so that reading never holds the store long enough to fail a call
+
+Budget = tuple[Limit, str | None]
+
+
+def shared_budgets(policy: Policy) -> list[Budget]:
+    """A team has a budget only where one of its calls can count against it."""
+    teams = {name: teams_of(entry) for name, entry in policy.auth.items()}
+    bound: dict[Limit, set[str | None]] = {}
+
+    def bind(limits: tuple[Limit, ...], callers: set[str | None]) -> None:
+        for limit in limits:
+            if callers and limit.kind == "credits":
+                bound.setdefault(limit, set()).update(callers)
+
+    for route in policy.routes.values():
+        present = {None} if route.anonymous else set[str | None]()
+        present = present.union(*(teams[entry.name] for entry in route.auth))
+        for endpoint in route.endpoints:
+            admitted = present if endpoint.only_teams is None else present & endpoint.only_teams
+            bind(endpoint.base.limits, admitted)
+            for upstream in endpoint.upstreams:
+                bind(upstream.limits, admitted)
+            for team, rules in endpoint.teams.items():
+                bind(rules.limits, admitted & {team})
+            for team, more in endpoint.everywhere.items():
+                bind(more.limits, admitted & {team})
+    found: list[Budget] = []
+    for limit, callers in bound.items():
+        if limit.per == "all":
+            found.append((limit, None))
+        elif limit.per == "team":
+            found += [(limit, team) for team in sorted(filter(None, callers))]
+    return found
+
+
+async def read(budgets: list[Budget], ledger: Ledger) -> list[dict[str, Any]]:
+    """A ticket for no credits reads its counters, and spends nothing."""
+    claims = [claim_on(limit, "", team, "") for limit, team in budgets]
+    for start in range(0, len(claims), AT_ONCE):
+        await ledger.admit(Ticket(claims[start : start + AT_ONCE], 0, "", None))
+    return [
+        {
+            "limit": limit.name,
+            "team": team,
+            "credits": claim.figure.amount,
+            "period": claim.figure.period,
+            "spent": claim.figure.amount - claim.left,
+        }
+        for (limit, team), claim in zip(budgets, claims, strict=True)
+    ]
