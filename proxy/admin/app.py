@@ -11,7 +11,7 @@ from proxy import jsontext
 from proxy.admin import reports
 from proxy.admin.state import State
 from proxy.auth import browser
-from proxy.errors import Failure, Refusal
+from proxy.errors import Failure, Refusal, listing, shorten
 from proxy.limits.store import StoreError
 from proxy.policy.explain import explain, find_endpoint
 from proxy.policy.model import clean_path
@@ -27,8 +27,9 @@ _FILES = {
 }
 _HEADERS = (
     "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n"
-    "Content-Security-Policy: default-src 'self'; img-src data:; base-uri 'none';"
-    " form-action 'none'; frame-ancestors 'none'\r\n"
+    "Content-Security-Policy: default-src 'none'; script-src 'self'; style-src 'self';"
+    " connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none';"
+    " frame-ancestors 'none'; require-trusted-types-for 'script'\r\n"
 )
 
 
@@ -102,11 +103,14 @@ class Admin:
         return None
 
     def _explain(self, body: bytes) -> Any:
+        in_force = self._state.in_force
         try:
             trial = msgspec.convert(jsontext.decode(body), _Trial)
-            endpoint, in_path = find_endpoint(
-                self._state.in_force.front.policy, trial.route, trial.tool
-            )
+            endpoint, in_path = find_endpoint(in_force.front.policy, trial.route, trial.tool)
         except (msgspec.ValidationError, Failure) as error:
             raise Refusal("BAD_REQUEST", str(error), rule="explain") from None
+        # An endpoint remembers each team that it meets, so made-up ones must not reach it.
+        if trial.team is not None and trial.team not in in_force.teams:
+            message = f"there is no team {shorten(trial.team)}; use {listing(in_force.teams)}"
+            raise Refusal("BAD_REQUEST", message, rule="explain")
         return explain(endpoint, trial.team, jsontext.decode_object(trial.body.encode()) | in_path)
