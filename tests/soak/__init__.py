@@ -1,0 +1,1 @@
+"""Endurance: real proxy processes under faults, overload and oversized input."""
