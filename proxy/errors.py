@@ -75,8 +75,13 @@ def listing(names: Iterable[object], most: int = 30) -> str:
     return ", ".join(words[:most]) + more if words else "none"
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """A remark to follow a misspelt name, or nothing."""
+def closest(name: str, known: Iterable[str]) -> str | None:
+    """What a misspelt name probably stands for."""
     spellings = {word.lower(): word for word in known}
     close = get_close_matches(shorten(name).lower(), spellings, n=1, cutoff=0.7)
-    return f" (did you mean {spellings[close[0]]}?)" if close else ""
+    return spellings[close[0]] if close else None
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A remark to follow a misspelt name, or nothing."""
+    return f" (did you mean {meant}?)" if (meant := closest(name, known)) else ""

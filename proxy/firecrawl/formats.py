@@ -1,6 +1,5 @@
 """The four reply formats."""
 
-
 from msgspec import Struct
 
 from proxy import jsontext
@@ -97,7 +96,7 @@ def _as_text(hit: Values) -> str:
 def _as_source(hit: Values) -> Values:
     snippet = _description(hit) or text(hit, "markdown").lstrip()[:SNIPPET_LENGTH]
     source = {"url": text(hit, "url"), "title": text(hit, "title"), "snippet": snippet}
-    published = text(hit, "publishedAt", "date")
+    published = text(hit, "publishedAt")
     if not published and type(metadata := hit.get("metadata")) is dict:
-        published = text(metadata, "publishedAt", "publishedTime", "article:published_time")
+        published = text(metadata, "publishedAt")
     return source | {"publishedAt": published} if published else source

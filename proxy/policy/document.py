@@ -9,14 +9,17 @@ from typing import Any, Self
 
 import yaml
 
-from proxy.errors import shorten
+from proxy.errors import shorten, suggestion
 from proxy.policy.problems import Place, Problems
 
 MAX_FILE = 4 << 20
 MAX_DEPTH = 64
-MAX_EXPANDED = 20_000_000  # nodes, once every alias is written out
+MAX_EXPANDED = 20_000_000  # the size of a file, once every alias is written out
+KEY_SIZE = 20  # a key has rules to compile, where a list's item is mostly shared
 
+_TOO_DEEP = f"nested too deeply; the limit is {MAX_DEPTH} levels"
 _NULLS = ("", "~", "null", "Null", "NULL")
+_CURLY_QUOTES = tuple("\u201c\u201d\u201e\u2018\u2019")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,18})?")
 
 
@@ -88,10 +91,11 @@ def parse(text: bytes, file: str, problems: Problems) -> Node | None:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else 1
-        since = f" {error.context} from line {c.line + 1}" if (c := error.context_mark) else ""
-        problems.error(
-            Place(file, line), f"not YAML: {error.problem}{since}; {_advice(text, line)}"
-        )
+        began = error.context_mark.line + 1 if error.context_mark else line
+        since = f" {error.context} from line {began}" if began != line else ""
+        message = f"not YAML: {error.problem}{since}; {_advice(text, line)}"
+        # The parser looks ahead, so it can meet a limit of its own before we meet ours.
+        problems.error(Place(file, line), _TOO_DEEP if "nesting" in str(error.problem) else message)
     except yaml.reader.ReaderError as error:
         place = Place(file, text.count(b"\n", 0, error.position) + 1)
         problems.error(place, f"not text: {error.reason}; save the file as UTF-8")
@@ -100,6 +104,8 @@ def parse(text: bytes, file: str, problems: Problems) -> Node | None:
 
 def _advice(text: bytes, line: int) -> str:
     near = b"\n".join(text.splitlines()[max(0, line - 2) : line])
+    if b"```" in near:
+        return "remove the ``` lines that came with the copy"
     if b"\t" in near:
         return "indent with spaces, not tabs"
     if "\N{NO-BREAK SPACE}".encode() in near:
@@ -113,6 +119,7 @@ class _Builder:
         self._file = file
         self._problems = problems
         self._anchors: dict[str, Node] = {}
+        self._aliased = 0  # the size of all aliases so far
 
     def document(self) -> Node:
         starts = (each for each in self._events if isinstance(each, yaml.DocumentStartEvent))
@@ -126,20 +133,37 @@ class _Builder:
         place = Place(self._file, event.start_mark.line + 1)
         node: Node
         if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self._anchors:
-                raise _Unreadable(
-                    place, f"*{event.anchor} names no anchor; define it above, with &"
-                )
-            return self._anchors[event.anchor]
+            return self._alias(str(event.anchor), place)
         if event.tag and not event.tag.endswith((":str", ":int", ":bool", ":map", ":seq")):
-            self._problems.error(place, f"the tag {event.tag} means nothing here; remove it")
+            self._problems.error(place, "a tag means nothing here; quote text that starts with !")
         if isinstance(event, yaml.ScalarEvent):
-            node = Scalar(event.value, place, bool(event.style) or str(event.tag).endswith(":str"))
+            node = self._scalar(event, place)
         else:
             node = self._collection(event, place, depth)
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
+
+    def _alias(self, name: str, place: Place) -> Node:
+        """An unknown name is not shown: it may be a secret that starts with a star."""
+        if name not in self._anchors:
+            advice = "define it above with &, or quote text that starts with *"
+            hint = suggestion(name, self._anchors)
+            raise _Unreadable(place, f"this alias names no anchor{hint}; {advice}")
+        self._aliased += self._anchors[name].size
+        if self._aliased > MAX_EXPANDED:
+            limit = f"{MAX_EXPANDED // KEY_SIZE:,} keys or {MAX_EXPANDED:,} items"
+            raise _Unreadable(place, f"aliases expand too far; the limit is {limit}")
+        return self._anchors[name]
+
+    def _scalar(self, event: Any, place: Place) -> Scalar:
+        text = event.value
+        if event.style in ("|", ">"):  # with its last line break, a pattern would find nothing
+            text = text.rstrip("\n")
+        elif not event.style and text.startswith(_CURLY_QUOTES):
+            self._problems.error(place, "curly quotes do not quote; use straight ones")
+            text = text.strip("".join(_CURLY_QUOTES))
+        return Scalar(text, place, bool(event.style) or str(event.tag).endswith(":str"))
 
     def _collection(self, start: Any, place: Place, depth: int) -> Node:
         children: list[Node] = []
@@ -148,14 +172,13 @@ class _Builder:
                 break
             children.append(self._node(event, depth + 1))
         height = 1 + max((child.depth for child in children), default=0)
-        size = 1 + sum(child.size for child in children)
         if depth + height - 1 > MAX_DEPTH:
-            raise _Unreadable(place, f"nested too deeply; the limit is {MAX_DEPTH} levels")
-        if size > MAX_EXPANDED:
-            raise _Unreadable(place, f"aliases expand too far; the limit is {MAX_EXPANDED} values")
+            raise _Unreadable(place, _TOO_DEEP)
         is_map = isinstance(start, yaml.MappingStartEvent)
         node = self._map(place, children) if is_map else Seq(place, *children)
-        node.size, node.depth = size, height
+        node.size = 1 + sum(child.size for child in children)
+        node.size += KEY_SIZE * len(children) // 2 if is_map else 0
+        node.depth = height
         return node
 
     def _map(self, place: Place, children: list[Node]) -> Map:
@@ -170,6 +193,8 @@ class _Builder:
                 self._problems.error(key.place, f"{shorten(key)} is also on line {first}; keep one")
             else:
                 node[key], node.places[key] = value, key.place
+                if not isinstance(value, Scalar):  # a block is known by the line that names it
+                    value.place = min(value.place, key.place)
         for source in merged:
             if not isinstance(source, Map):
                 self._problems.error(source.place, "<< merges mappings only; give it a mapping")

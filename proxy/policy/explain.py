@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from proxy.errors import Failure, Refusal, listing, suggestion
 from proxy.firecrawl import outbound, price
-from proxy.firecrawl.catalogue import Values
+from proxy.firecrawl.catalogue import SEARCH, Values
 from proxy.firecrawl.kinds import OBJECT
+from proxy.jsontext import encode_sorted
 from proxy.policy.fields import Changes, Fields
 from proxy.policy.judge import judge, split_location
 from proxy.policy.model import Endpoint, Policy, clean_path
@@ -59,7 +60,7 @@ def explain(endpoint: Endpoint, team: str | None, arguments: Values) -> Explanat
     reasons: list[Reason] = []
     try:
         rules = endpoint.rules_for(team)
-        reasons = _reasons(rules.fields, arguments, endpoint)
+        reasons = _all_reasons(rules.fields, arguments, endpoint)
         values = judge(endpoint, rules, arguments, changes)
     except Refusal as refusal:
         return Explanation(False, reasons, refusal.status, refusal.code, refusal.message)
@@ -70,7 +71,9 @@ def explain(endpoint: Endpoint, team: str | None, arguments: Values) -> Explanat
         name = reason.field.partition(".")[0]
         if name in values and name not in sent:
             reason.outcome = f"not sent to {upstream.name}"
-    reasons += [Reason(name, "added", "by the proxy", None) for name in sent if name not in values]
+    explained = values if signature.translate else {reason.field for reason in reasons}
+    added = [name for name in sent if name not in explained or name not in values]
+    reasons += [Reason(name, "added", "by the proxy", None) for name in added]
     return Explanation(
         True,
         reasons,
@@ -81,6 +84,14 @@ def explain(endpoint: Endpoint, team: str | None, arguments: Values) -> Explanat
         sent=sent,
         credits=price.worst_case(signature.operation, sent, upstream.api),
     )
+
+
+def _all_reasons(fields: Fields, given: Values, endpoint: Endpoint) -> list[Reason]:
+    has_location = endpoint.signature.operation is SEARCH and "location" in given
+    if not has_location or (split := split_location(given, fields)) is given:
+        return _reasons(fields, given, endpoint)
+    location = Reason("location", "repaired", "read as country and lang", None)
+    return [location, *_reasons(fields, split, endpoint)]
 
 
 def _reasons(fields: Fields, given: Values, endpoint: Endpoint) -> list[Reason]:
@@ -101,8 +112,6 @@ def _outcome(fields: Fields, name: str, given: Values) -> str:
     alone = replace(fields, when_absent=())
     changes: Changes = {}
     value = given.get(name)
-    if name == "location" and not fields.prefix and split_location(given, fields) is not given:
-        return "read as country and lang"
     try:
         kept = alone.check({name: value}, changes)
     except Refusal:
@@ -110,7 +119,7 @@ def _outcome(fields: Fields, name: str, given: Values) -> str:
     if change := changes.get(fields.prefix + name):
         return change
     if kept:
-        return "forwarded" if kept[name] == value else "repaired"
+        return "forwarded" if encode_sorted(kept[name]) == encode_sorted(value) else "repaired"
     if rule := dict(fields.when_absent).get(name):
         return "missing" if rule.fallback is None else "set" if rule.action == "set" else "default"
     return "ignored"

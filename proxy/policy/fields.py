@@ -124,7 +124,11 @@ class Rule:
                 words += f", not matching {self.deny_pattern.text}"
         if self.fields:
             words += f" with {listing(self.fields.open())}"
-        count = f" of at most {self.max_items} items" if self.max_items else ""
+        count = (
+            f" of at most {self.max_items} item{'s' * (self.max_items > 1)}"
+            if self.max_items
+            else ""
+        )
         return f"a list{count}, each {words}" if self.field.many else words
 
     def describe(self) -> str:

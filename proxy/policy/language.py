@@ -231,7 +231,7 @@ class LimitSection(Section):
 class TestSection(Section):
     REQUIRED = ("name", "route", "send")
 
-    name: s.Name = ""
+    name: s.Prose = ""
     """What the test shows."""
     route: s.Name = ""
     """The path that it calls."""
@@ -270,7 +270,7 @@ class PolicySection(Section):
 
     REQUIRED = ("version", "upstreams", "routes")
 
-    version: s.Count = 1
+    version: s.Version = 1
     """Write version: 1."""
     listen: s.Listener = Address("127.0.0.1", 8080)
     tls: TlsSection | None = None

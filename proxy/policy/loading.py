@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,10 @@ from proxy.policy.document import Map, Node, Scalar
 from proxy.policy.problems import Place, Problems
 
 Reader = Callable[[Path], bytes]
+
+_FORMS = "text, {env: NAME}, {env: NAME, default: VALUE} or {file: PATH}"
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_SHELL_VARIABLE = re.compile(r"\$\{[A-Za-z_].*\}|^\$[A-Z_][A-Z0-9_]*$")
 
 
 def read_file(path: Path) -> bytes:
@@ -25,11 +30,11 @@ class Loading(Problems):
         self.serving = serving
         self.digest = hashlib.sha256()
         self.memo: dict[object, Any] = {}  # so that an anchor is worked on once, however often used
-        self._folder = path.parent
+        self.folder = path.parent
         self._read = read
 
     def path(self, name: str) -> Path:
-        return self._folder / name
+        return self.folder / name
 
     def parse(self, path: Path) -> Node | None:
         text = self._read(path)
@@ -39,8 +44,12 @@ class Loading(Problems):
     def resolve(self, node: Node) -> str | None:
         """The text of a scalar, `{env:}` or `{file:}`. None if it cannot be had on this machine."""
         if isinstance(node, Scalar):
+            if _SHELL_VARIABLE.search(node):  # else the variable's name would be the secret
+                raise ValueError("holds a $ variable, which is not expanded; write {env: NAME}")
             return node.strip()
         if isinstance(node, Map) and all(isinstance(value, Scalar) for value in node.values()):
+            if "env" in node and not _VARIABLE.fullmatch(str(node["env"])):  # it may be the value
+                raise ValueError("names no variable; give env a name such as FIRECRAWL_API_KEY")
             if node.keys() == {"env", "default"}:
                 default = "" if document.is_null(node["default"]) else str(node["default"])
                 return os.environ.get(str(node["env"]), "").strip() or default
@@ -55,7 +64,7 @@ class Loading(Problems):
                 except OSError as error:
                     self.lack_file(node.place, str(node["file"]), error)
                     return None
-        raise ValueError("must be text, {env: NAME}, {env: NAME, default: VALUE} or {file: PATH}")
+        raise ValueError(f"has the wrong shape; write {_FORMS}")
 
     def lack(self, place: Place, message: str) -> None:
         """Something that a server needs, but that a machine checking the policy may not have."""

@@ -180,6 +180,7 @@ class Route:
 @dataclass(frozen=True, slots=True, eq=False)
 class Policy:
     hash: str
+    folder: Path  # what its paths are relative to
     listen: Address
     tls: tuple[Path, Path] | None
     admin: Address

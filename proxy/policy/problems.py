@@ -36,7 +36,8 @@ class Problems:
 
 
 class InvalidPolicy(Failure):
+    """It has no warnings: beside errors, most of them would be the errors' echoes."""
+
     def __init__(self, problems: Problems) -> None:
         self.errors = sorted(problems.errors)
-        self.warnings = sorted(problems.warnings)
         super().__init__("\n".join(map(str, self.errors)))

@@ -1,6 +1,5 @@
 """How far a policy lets callers go: who gets in, and the dearest call that they can make."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from proxy.firecrawl import outbound, price
@@ -11,7 +10,13 @@ from proxy.policy.judge import is_v1
 from proxy.policy.model import Auth, Endpoint, KeyAuth, OAuth, Rules
 
 # Where a list is cut short, the items that cost most must be the ones that stay.
-_DEAREST_FIRST = (*price.PAID_SOURCES, *price.DEAR_FORMATS, *price.DEAR_PROXIES, "zdr", "normal")
+_DEAR = {
+    "sources": price.PAID_SOURCES,
+    "enterprise": ("zdr",),
+    "threatProtection.mode": ("normal",),
+    "scrapeOptions.formats": price.DEAR_FORMATS,
+    "scrapeOptions.proxy": price.DEAR_PROXIES,
+}
 
 
 def teams_of(entry: Auth) -> set[str | None]:
@@ -35,7 +40,7 @@ def formats_of(rule: Rule | None) -> set[str]:
 
 def fetches_pages(fields: Fields) -> bool:
     """A field that this release does not know might."""
-    return bool(formats_of(fields.rules.get("scrapeOptions"))) or _sends_unknown(fields)
+    return _sends_unknown(fields) or bool(formats_of(fields.rules.get("scrapeOptions")))
 
 
 def has_highlights(endpoint: Endpoint, rules: Rules) -> bool:
@@ -45,7 +50,9 @@ def has_highlights(endpoint: Endpoint, rules: Rules) -> bool:
     rule = rules.fields.rules.get("highlights")
     if rule is None or any("highlights" in upstream.omit for upstream in endpoint.upstreams):
         return True
-    return not (rule.fallback is False and (rule.action == "set" or rule.accept(True) is None))
+    if rule.action == "allow":
+        return rule.accept(True) is not None
+    return rule.fallback is not False
 
 
 def worst_case(endpoint: Endpoint, rules: Rules) -> int:
@@ -85,11 +92,10 @@ def _dearest_value(rule: Rule) -> Any:
         return _dearest(rule.fields) if rule.fields else None
     if kind.is_number:
         return max(rule.allowed()) if rule.values else rule.max
-    names = _by_price(rule.allowed())[: rule.max_items]
+    dear = _DEAR.get(rule.name, ())
+    names = sorted(rule.allowed(), key=lambda name: name not in dear)[: rule.max_items]
+    if rule.name == "threatProtection.mode" and rule.fallback is None and not rule.required:
+        return None  # left out, it is the account's mode, which may scan
     if not rule.field.many:
         return names[0] if names else None
     return [{"type": name} if kind is TAGGED else name for name in names] or None
-
-
-def _by_price(values: Iterable[Any]) -> list[Any]:
-    return sorted(values, key=lambda value: value not in _DEAREST_FIRST)

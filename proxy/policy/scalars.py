@@ -16,7 +16,7 @@ from proxy.address import Address
 from proxy.errors import listing, suggestion
 from proxy.firecrawl import kinds
 from proxy.policy import domains
-from proxy.policy.document import Map, Node, Scalar, Seq, as_json
+from proxy.policy.document import KEY_SIZE, Map, Node, Scalar, Seq, as_json
 from proxy.policy.loading import Loading
 
 SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -24,7 +24,7 @@ PERIODS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
 TRUTHS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
 )
-MAX_VALUE = 100_000  # nodes in one value that is walked whole, aliases written out
+MAX_VALUE = 100_000  # the size of one value that is walked whole, aliases written out
 
 _SHORT_PERIODS = {"s": "second", "sec": "second", "min": "minute", "h": "hour", "d": "day"}
 _COUNT = r"[0-9]{1,12}|[0-9]{1,3}(?:[,_][0-9]{3}){1,3}"
@@ -47,6 +47,8 @@ class Pattern:
 
     def __init__(self, text: str) -> None:
         self.text = text
+        if "\b" in text:  # YAML reads "\b" as a backspace, and the pattern would find nothing
+            raise ValueError(r"has \b in double quotes; use single quotes")
         try:
             schema = core_schema.str_schema(pattern=text, regex_engine="rust-regex")
             self.finds: Callable[[str], bool] = SchemaValidator(schema).isinstance_python
@@ -81,6 +83,12 @@ def name(text: str) -> str:
 
 def is_header_safe(text: str) -> bool:
     return text.isascii() and text.isprintable()
+
+
+def _version(text: str) -> int:
+    if text != "1":
+        raise ValueError("is unknown; write version: 1")
+    return 1
 
 
 def _flag(text: str) -> bool:
@@ -176,7 +184,9 @@ def _secret(text: str) -> str:
 
 def _bounded(node: Node) -> Node:
     if node.size > MAX_VALUE:
-        raise ValueError(f"is too large; the limit is {MAX_VALUE} values")
+        raise ValueError(
+            f"is too large; the limit is {MAX_VALUE // KEY_SIZE:,} keys or {MAX_VALUE:,} items"
+        )
     return node
 
 
@@ -194,14 +204,18 @@ def _schema(schema: dict[str, Any]) -> Any:
     return Annotated[Any, WithJsonSchema(schema)]
 
 
+def _resolve(node: Node, info: ValidationInfo, stand_in: str) -> str:
+    """Offline, a stand-in does for an unset value. It names its source, for `diff` to compare."""
+    if (text := loading_of(info).resolve(node)) is not None:
+        return text
+    return stand_in.format(re.sub("[^a-z0-9]+", "-", str(as_json(node)).lower()).strip("-"))
+
+
 def _sourced(parse: Callable[[str], Any], stand_in: str, *types: str) -> PlainValidator:
-    """A value that may be `{env:}` or `{file:}`. Offline, a stand-in does for an unset one."""
+    """A value that may be `{env:}` or `{file:}`."""
 
     def validate(node: Node, info: ValidationInfo) -> Any:
-        text = loading_of(info).resolve(node)
-        if text is None:
-            text = stand_in.format(re.sub("[^a-z0-9]+", "-", str(as_json(node)).lower()).strip("-"))
-        return parse(text)
+        return parse(_resolve(node, info, stand_in))
 
     keys = {"env": {"type": "string"}, "default": {}, "file": {"type": "string"}}
     schema = {
@@ -216,7 +230,7 @@ def _upstream_key(node: Node, info: ValidationInfo) -> str | Path:
     """A key file is read while serving, so that it can change."""
     if isinstance(node, Map) and node.keys() == {"file"} and isinstance(node["file"], Scalar):
         return loading_of(info).path(str(node["file"]))
-    return _secret(loading_of(info).resolve(node) or "")
+    return _secret(_resolve(node, info, "<{}>"))
 
 
 def _file(node: Node, info: ValidationInfo) -> Path:
@@ -249,6 +263,7 @@ def several(item: Any) -> BeforeValidator:
 
 
 Name = Annotated[str, _scalar(name, "string", "number", "boolean")]
+Version = Annotated[int, _scalar(_version, "integer")]
 Flag = Annotated[bool, _scalar(_flag, "boolean")]
 Count = Annotated[int, _scalar(_count, "integer")]
 Size = Annotated[int, _scalar(_size, "integer")]

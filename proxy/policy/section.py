@@ -1,5 +1,6 @@
 """The base of every mapping in a policy file: it reports each mistake by line, and reads on."""
 
+import re
 from typing import Any, ClassVar, Self
 
 from pydantic import (
@@ -15,7 +16,7 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import CoreSchema, ErrorDetails, PydanticUseDefault
 
-from proxy.errors import listing, shorten, suggestion
+from proxy.errors import closest, listing, shorten, suggestion
 from proxy.policy.document import Map, Node, Scalar, is_null
 from proxy.policy.loading import Loading
 from proxy.policy.problems import Place
@@ -23,6 +24,11 @@ from proxy.policy.scalars import loading_of
 
 # A mistake in one of these is reported without its value.
 _SECRETIVE = ("key", "secret", "token", "bearer", "url", "sha256", "endpoint", "issuer")
+_OWN = ("source", "unread")
+
+
+class _NoMapping(Map):
+    """Stands in where a mapping was needed and something else was found."""
 
 
 class Section(BaseModel):
@@ -34,6 +40,7 @@ class Section(BaseModel):
     SHORT_FORMS: ClassVar[list[dict[str, Any]]] = []  # JSON Schemas of what `expand` takes
 
     source: SkipJsonSchema[Any]
+    unread: SkipJsonSchema[Any]  # keys already reported: nothing may be concluded from them
 
     @classmethod
     def read(cls, node: Node, loading: Loading) -> Self:
@@ -55,32 +62,41 @@ class Section(BaseModel):
                 place = next((item.place for item in node if item == key), place)
         return place
 
+    @property
+    def is_mapping(self) -> bool:
+        """If not, that has been reported, and the keys that it lacks need not be."""
+        return not isinstance(self.source, _NoMapping)
+
     def has(self, key: str) -> bool:
         """Whether the file gives the key, rightly or wrongly."""
-        return key in self.source
+        return key in self.source or key in self.unread
 
     def given(self, *keys: str) -> list[str]:
-        return [key for key in keys if key in self.source]
+        return [key for key in keys if self.has(key)]
+
+    def readable(self, *keys: str) -> list[str]:
+        return [key for key in keys if key in self.source and key not in self.unread]
 
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, node: Node, info: ValidationInfo) -> dict[str, Any]:
         loading, node = loading_of(info), cls.expand(node)
-        keys = [key for key in cls.model_fields if key != "source"]
+        keys = [key for key in cls.model_fields if key not in _OWN]
         if not isinstance(node, Map):
             found = "nothing" if is_null(node) else "text" if isinstance(node, Scalar) else "a list"
             loading.error(node.place, f"found {found}; write a mapping with {listing(keys)}")
-            return {"source": Map(node.place)}
+            return {"source": _NoMapping(node.place), "unread": set()}
+        unread = set()
         for key in node.keys() - keys:
-            hint = suggestion(key, keys) or (" (put a space after the colon)" if ":" in key else "")
-            shown = shorten(key.partition(":")[0])
-            shown = shown if shown.isprintable() else ascii(shown)
-            loading.error(node.at(key), f"unknown key {shown}{hint}; use {listing(keys)}")
+            name = re.split("[:= ]", key)[0]  # the rest may be a value, and secret
+            loading.error(node.at(key), f"{_unknown(key, name, node, keys)}; use {listing(keys)}")
+            if (meant := closest(name, keys)) and meant not in node:
+                unread.add(meant)
         for key in cls.REQUIRED:
-            if key not in node:
+            if key not in node and key not in unread:
                 about = cls.model_fields[key].description
                 loading.error(node.place, f"{key} is missing; add it. {about}")
-        return {**node, "source": node}
+        return {**node, "source": node, "unread": unread}
 
     @field_validator("*", mode="wrap")
     @classmethod
@@ -88,12 +104,13 @@ class Section(BaseModel):
         cls, node: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo
     ) -> Any:
         key, loading = str(info.field_name), loading_of(info)
-        if key == "source":
+        if key in _OWN:
             return node
         if is_null(node):
             # An empty list may be left blank, unless blank would quietly allow everything.
             if key in cls.REQUIRED or cls.model_fields[key].default not in ((), {}, frozenset()):
                 loading.error(info.data["source"].at(key), f"{key} is blank; give it a value")
+                info.data["unread"].add(key)
             raise PydanticUseDefault
         try:
             if isinstance(node, Scalar):
@@ -104,6 +121,7 @@ class Section(BaseModel):
         except ValidationError as failure:
             for error in failure.errors():
                 loading.error(getattr(error["input"], "place", node.place), _explain(key, error))
+            info.data["unread"].add(key)
             raise PydanticUseDefault from None
 
     @classmethod
@@ -118,6 +136,16 @@ class Section(BaseModel):
                 schema.clear()
                 schema["anyOf"] = [*cls.SHORT_FORMS, whole]
         return schema
+
+
+def _unknown(key: str, name: str, node: Map, keys: list[str]) -> str:
+    if name != key and name in keys:
+        return f"{name} runs into its value (put a colon and a space after it)"
+    hint = suggestion(name, keys)
+    if not hint and is_null(node[key]):  # as in {THE-SECRET}
+        return "found a word with no value"
+    shown = shorten(name)
+    return f"unknown key {shown if shown.isprintable() else ascii(shown)}{hint}"
 
 
 def _explain(key: str, error: ErrorDetails) -> str:

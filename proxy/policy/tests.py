@@ -12,7 +12,7 @@ from proxy.policy.model import Policy, clean_path
 
 
 def check_shape(test: TestSection, names: Names) -> None:
-    if test.source and len(test.given("refused", "sends")) != 1:
+    if test.is_mapping and len(test.given("refused", "sends")) != 1:
         names.loading.error(test.at(), "a test expects one thing; give either refused or sends")
     for key in ("send", "sends"):
         if not isinstance(getattr(test, key), dict | None):

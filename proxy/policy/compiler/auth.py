@@ -30,7 +30,7 @@ def compile_auth(name: str, section: AuthSection, loading: Loading) -> Auth:
     if section.mode is None:
         return KeyAuth(name, {})
     keys = _KEYS[section.mode]
-    for key in section.given(*AuthSection.model_fields):
+    for key in section.readable(*AuthSection.model_fields):
         if key not in (*keys, "mode"):
             loading.error(section.at(key), f"mode {section.mode} has no {key}; use {listing(keys)}")
     if section.mode == "api_key":
@@ -44,7 +44,7 @@ def _oauth(name: str, section: AuthSection, loading: Loading) -> OAuth:
     if not section.has("issuer"):
         loading.error(section.at(), "issuer is missing; give the URL that its tokens name as iss")
     if section.has("team_claim") != section.has("teams") or (
-        section.team_claim and not section.teams
+        section.team_claim and not section.teams and "teams" not in section.unread
     ):
         place = section.at(section.given("team_claim", "teams")[0])
         loading.error(place, "team_claim and teams go together; give both, or neither")
@@ -79,7 +79,7 @@ def _keys(section: AuthSection, loading: Loading) -> dict[bytes, Key]:
         loading.error(filed[name].at(), f"{name} is also a key in the policy; keep one")
     keys: dict[bytes, Key] = {}
     for name, key in (section.keys | filed).items():
-        if key.source and not key.given("sha256", "secret"):
+        if key.is_mapping and not key.given("sha256", "secret"):
             loading.error(key.at(), f"{name} has no key; add sha256 or secret")
         if key.has("secret") and not key.secret:
             loading.warn(key.at("secret"), f"the secret of {name} is empty, so it matches nothing")

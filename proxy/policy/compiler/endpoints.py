@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import cast
 
-from proxy.errors import listing
+from proxy.errors import closest, listing
 from proxy.firecrawl import catalogue
 from proxy.firecrawl.catalogue import SEARCH
 from proxy.firecrawl.tools import Signature
@@ -85,6 +85,7 @@ class EndpointCompiler:
         page_content = next(
             (s.page_content for s in last_first if s.page_content is not None), False
         )
+        page_content |= any("page_content" in layer.unread for layer in layers)
         cache = next((layer.cache for layer in last_first if layer.cache), None)
         rules = Rules(
             self._fields(layers, page_content),
@@ -114,14 +115,8 @@ class EndpointCompiler:
         rules = dict(fields.rules)
         if self._tool is None and "id" in known:  # it comes from the path
             rules.setdefault("id", widest("id", own.at(), known["id"]))
-        for name, field in known.items():
-            if (
-                field.required
-                and own.fields is not None
-                and not (name in rules and rules[name].sends)
-            ):
-                place = rules[name].place if name in rules else own.at("fields")
-                self._loading.error(place, f"no call can work without {name}; allow it in fields")
+        if own.fields is not None:
+            self._check_required(rules)
         if self._signature.operation is SEARCH:
             if "limit" in rules:
                 rules["limit"] = self._hold_limit(
@@ -130,6 +125,15 @@ class EndpointCompiler:
             for upstream in self._upstreams:
                 self._check_upstream(upstream, rules)
         return assemble("", known, rules, fields.extras)
+
+    def _check_required(self, rules: dict[str, Rule]) -> None:
+        known = self._signature.fields
+        misspelt = {closest(name, known) for name in rules if name not in known}
+        for name, field in known.items():
+            is_sent = name in rules and rules[name].sends
+            if field.required and not is_sent and (name in rules or name not in misspelt):
+                place = rules[name].place if name in rules else self._sections[-1].at("fields")
+                self._loading.error(place, f"no call can work without {name}; allow it in fields")
 
     def _hold_limit(self, rule: Rule, compiler: FieldCompiler, stated_default: object) -> Rule:
         """v1 has a default of its own, which must not escape the rule either."""

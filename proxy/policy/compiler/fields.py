@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from proxy.errors import Refusal, listing, suggestion
+from proxy import jsontext
+from proxy.errors import Refusal, listing, shorten, suggestion
 from proxy.firecrawl import kinds
 from proxy.firecrawl.catalogue import Field
 from proxy.policy.document import Map, Node, Seq, as_json, is_null
@@ -55,16 +56,20 @@ class FieldCompiler:
         place, action = section.at(), self._action(name, section)
         if not name.isascii() or not name.isprintable() or not name:
             self._problems.error(place, f"{name!a} is not a field's name; use plain ASCII")
+        if action is None:  # already reported, so stand in with what raises nothing more
+            return Rule(
+                name, place, field or _UNTYPED, "allow" if field and field.required else "drop"
+            )
         if action in ("drop", "deny"):
             if field is None and (hint := suggestion(name.rpartition(".")[2], known)):
                 self._problems.warn(place, f"{name} is not a field of this operation{hint}")
             return Rule(name, place, field or _UNTYPED, action)
         if field is None and section.type is None:
+            hint = suggestion(name.rpartition(".")[2], known)
+            advice = f"use {listing(known)}, or give a newer field its type"
             if not section.has("type"):
-                hint = suggestion(name.rpartition(".")[2], known)
-                advice = f"use {listing(known)}, or give a newer field its type"
                 self._problems.error(place, f"{name} is not a known field{hint}; {advice}")
-            return Rule(name, place, _UNTYPED, "deny")
+            return Rule(name, place, _UNTYPED, "allow")
         if (field is None or name == "scrapeOptions") and not self._page_content:
             risk = "makes Firecrawl fetch pages" if field else "is unknown, so it might fetch pages"
             advice = f"add page_content: true, or write {name}: drop"
@@ -85,7 +90,7 @@ class FieldCompiler:
             found = f"the rule {word[:40]!r}{suggestion(word, ACTIONS)}" if word else "no rule"
             advice = "write allow, drop, deny, or a mapping such as {max: 20} or {set: VALUE}"
             self._problems.error(section.at(), f"{name} has {found}; {advice}")
-        return word if word in ACTIONS else "deny"
+        return word if word in ACTIONS else None
 
     def _narrow(self, rule: Rule, section: RuleSection) -> Rule:
         kind, name = rule.field.kind, rule.name
@@ -97,7 +102,7 @@ class FieldCompiler:
             "values": not is_object,
             "fields": is_object,
         }
-        if misfits := [key for key in section.given(*fitting) if not fitting[key]]:
+        if misfits := [key for key in section.readable(*fitting) if not fitting[key]]:
             for key in misfits:
                 usable = listing(key for key, fits in fitting.items() if fits)
                 self._problems.error(section.at(key), f"{key} does not fit {name}; use {usable}")
@@ -155,7 +160,8 @@ class FieldCompiler:
                 value = rule.check([value] if rule.field.many else value, {})
             except Refusal as refusal:
                 hint = suggestion(str(node), rule.field.choices)
-                self._problems.error(node.place, f"{node!s:.40} is not possible{hint}; {refusal}")
+                shown = shorten(jsontext.encode(as_json(node)).decode(), 40)
+                self._problems.error(node.place, f"{shown} is not possible{hint}; {refusal}")
                 continue
             value = value[0] if rule.field.many else value
             value = value["type"] if rule.field.kind is kinds.TAGGED else value
@@ -163,7 +169,7 @@ class FieldCompiler:
         return values if values or not section.values else rule.values
 
     def _fill_absence(self, rule: Rule, section: RuleSection) -> Rule:
-        if section.has("set") and section.given("default", "required"):
+        if section.readable("set") and section.readable("default", "required"):
             self._problems.error(
                 section.at("set"), "set always applies; remove default and required"
             )

@@ -14,7 +14,7 @@ def compile_limit(name: str, section: LimitSection, names: Names) -> Limit:
     loading = names.loading
     kinds = section.given(*_PERIODS)
     if len(kinds) != 1:
-        if section.source:
+        if section.is_mapping:
             message = f"{name} must be one kind of limit; give one of {listing(_PERIODS)}"
             loading.error(section.at(), message)
         return Limit(name, "concurrent", Figure(0), section.per, {}, 0, 1)
@@ -24,18 +24,22 @@ def compile_limit(name: str, section: LimitSection, names: Names) -> Limit:
         holder: Figure(each.amount, each.period or figure.period)
         for holder, each in section.overrides.items()
     }
-    places = [section.at(kind), *(section.at("overrides", holder) for holder in overrides)]
-    for place, each in zip(places, [figure, *overrides.values()], strict=True):
+    stated = [(section.at("overrides", who), x) for who, x in section.overrides.items() if x.period]
+    for place, each in [(section.at(kind), figure), *stated]:
         if each.period not in _PERIODS[kind]:
             forms = listing(f"N/{period}" if period else "N" for period in _PERIODS[kind])
             loading.error(place, f"{each} is not a figure for {kind}; write {forms}")
-    for holder in overrides:
+    for holder in () if "per" in section.unread else overrides:
         _check_holder(holder, section.per, section.at("overrides", holder), names)
     if kind == "credits" and not names.root.has("store"):
         advice = "add store: {path: spend.db} at the top level"
         loading.error(section.at(kind), f"spent credits must outlive a restart; {advice}")
     is_monthly = any(each.period == "month" for each in (figure, *overrides.values()))
-    if section.has("resets_on") and not (is_monthly and section.resets_on <= 31):
+    if (
+        section.has("resets_on")
+        and not section.unread
+        and not (is_monthly and section.resets_on <= 31)
+    ):
         advice = "give a day from 1 to 31, beside credits: N/month"
         loading.error(section.at("resets_on"), f"resets_on does not fit here; {advice}")
     return Limit(name, kind, figure, section.per, overrides, section.wait, section.resets_on)
@@ -52,7 +56,7 @@ def _check_holder(holder: str, per: str, place: Place, names: Names) -> None:
         loading.error(place, f"{holder} names no auth entry; write ENTRY/CALLER, or add per: team")
     elif entry != ANONYMOUS:
         has_keys = isinstance(names.find("auth", entry, place), KeyAuth)
-        if has_keys and holder not in names.key_holders:
+        if has_keys and holder not in names.key_holders and not names.root.auth[entry].unread:
             # Taking a key out of a keys file must never be held up by what still names it.
             report = loading.warn if names.root.auth[entry].has("keys_file") else loading.error
             report(place, f"{entry} has no key named {caller}; name one of its keys")

@@ -38,7 +38,7 @@ class Names:
         """The entry of `auth`, `limits` or `upstreams` with this name, or None."""
         entries = getattr(self, table)
         self.used.add((table, name))
-        if name not in entries:
+        if name not in entries and table not in self.root.unread:
             known = [*entries, "none"] if table == "auth" else [*entries]
             advice = f"use {listing(known)}" if known else "define it there"
             message = f"{shorten(name)} is not in the top-level {table}{suggestion(name, known)}"

@@ -21,12 +21,10 @@ _FIELDS = {name: field for each in OPERATIONS.values() for name, field in each.f
 
 def compile_policy(root: PolicySection, names: Names) -> Policy:
     loading = names.loading
-    if root.version != 1:
-        loading.error(root.at("version"), f"version {root.version} is unknown; write version: 1")
     for key in ("upstreams", "routes"):
         if root.source.get(key) == {}:
             loading.error(root.at(key), f"{key} is empty; add at least one")
-    if not root.admin.is_local and not root.admin_token:
+    if not root.admin.is_local and not root.admin_token and "admin_token" not in root.unread:
         message = "the admin listener is open to the network; add admin_token, or use 127.0.0.1"
         loading.error(root.at("admin"), message)
     for name, limit in root.limits.items():
@@ -43,6 +41,7 @@ def compile_policy(root: PolicySection, names: Names) -> Policy:
                 loading.warn(root.at(table, name), f"nothing uses {name}, so it does nothing")
     return Policy(
         loading.digest.hexdigest()[:12],
+        loading.folder,
         root.listen,
         _tls(root, loading),
         root.admin,
@@ -81,7 +80,8 @@ def _upstream(name: str, section: UpstreamSection, names: Names) -> Upstream:
     for field in section.omit:
         place = section.at("omit", field)
         if field not in _FIELDS:
-            loading.error(place, f"{field} is unknown{suggestion(field, _FIELDS)}; name a field")
+            hint = suggestion(field, _FIELDS)
+            loading.error(place, f"{field} is unknown{hint}; name a field, such as highlights")
         elif _FIELDS[field].required or field == "query":
             loading.error(place, f"no call can work without {field}; take it out of omit")
     if section.timeout == 0:
@@ -100,7 +100,7 @@ def _upstream(name: str, section: UpstreamSection, names: Names) -> Upstream:
         section.ca_file,
         section.retries,
         names.find_all("limits", section, "limits", section.limits),
-        section.caller_keys,
+        section.caller_keys or "caller_keys" in section.unread,
     )
 
 
@@ -125,6 +125,6 @@ def _try_pem(load: Callable[[ssl.SSLContext], None], place: Place, loading: Load
 def _store(root: PolicySection, loading: Loading) -> Path | str | None:
     if root.store is None:
         return None
-    if isinstance(root.source["store"], dict) and len(root.store.given("path", "url")) != 1:
+    if root.store.is_mapping and len(root.store.given("path", "url")) != 1:
         loading.error(root.at("store"), "the store is unclear; give either path or url")
     return root.store.path or root.store.url

@@ -36,7 +36,7 @@ class RouteCompiler:
         entries = [name for name in section.auth if name != ANONYMOUS]
         auth: tuple[Auth, ...] = self._names.find_all("auth", section, "auth", entries)
         self._check_auth(auth, upstreams)
-        if section.has("tools") == section.has("operation") and section.source:
+        if section.has("tools") == section.has("operation") and section.is_mapping:
             advice = f"give either operation ({listing(OPERATIONS)}) or tools"
             self._loading.error(self._place, f"{self._path} must be REST or MCP; {advice}")
         self._check_path()
@@ -79,7 +79,8 @@ class RouteCompiler:
     def _upstreams(self) -> tuple[Upstream, ...]:
         section, known = self._section, self._names.upstreams
         chosen = section.upstream or [*known]
-        if section.upstream == () or (len(known) > 1 and not section.has("upstream")):
+        is_unclear = len(known) > 1 and section.is_mapping and not section.has("upstream")
+        if section.upstream == () or is_unclear:
             self._loading.error(self._place, f"upstream is missing; name some of {listing(known)}")
         upstreams: tuple[Upstream, ...] = self._names.find_all(
             "upstreams", section, "upstream", chosen
@@ -120,7 +121,7 @@ class RouteCompiler:
 
     def _endpoint(self, upstreams: tuple[Upstream, ...]) -> Endpoint | None:
         section = self._section
-        if section.operation is None:
+        if section.operation is None or section.has("tools"):
             return None
         if not section.has("fields"):
             self._loading.error(
@@ -138,7 +139,7 @@ class RouteCompiler:
         if not section.tools:
             self._loading.error(section.at("tools"), f"tools is empty; add {listing(BUILT_IN)}")
         for layer in (section, *section.teams.values()):
-            for key in layer.given("fields", "page_content", "reply"):
+            for key in layer.readable("fields", "page_content", "reply"):
                 self._loading.error(layer.at(key), f"{key} belongs to one tool; move it there")
         for name, tool in section.tools.items():
             if signature := self._signature(name, tool):

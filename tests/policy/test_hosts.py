@@ -1,0 +1,61 @@
+"""The quick pass over plain URLs must agree with the WHATWG parser."""
+
+import ada_url
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from proxy.policy.domains import Domains, host_of, normalise, tails_of
+
+LABELS = ["a", "b", "test", "test", "gov", "xn--", "xn--a", "xn--bcher-kva", "-", "1", "0x7f", ""]
+NOISE = [*"./\\@:#?\n\t\r %", "%2e", "A", "ü", "\u3002", "\xad", ":80", "[::1]", "\nhttp://a.test/"]
+NAMES = ["a.test", "b.a.test", "test", "gov", "xn--bcher-kva.test", "127.0.0.1"]
+
+
+@st.composite
+def urls(draw):
+    scheme = draw(st.sampled_from(["http://", "https://", "https://", "HTTP://", "http:", "x://"]))
+    host = ".".join(draw(st.lists(st.sampled_from(LABELS), min_size=1, max_size=4)))
+    url = scheme + host + draw(st.sampled_from(["/", "/", "/a.test/", ""]))
+    for noise in draw(st.lists(st.sampled_from(NOISE), max_size=2)):
+        place = draw(st.integers(0, len(url)))
+        url = url[:place] + noise + url[place:]
+    return url
+
+
+def browser_host(url):
+    try:
+        parsed = ada_url.URL(url)
+    except ValueError:
+        return ""
+    return parsed.hostname.rstrip(".") if parsed.protocol in ("http:", "https:", "ftp:") else ""
+
+
+@settings(max_examples=1500)
+@given(st.lists(urls(), min_size=1, max_size=5), st.sets(st.sampled_from(NAMES), max_size=3))
+@example(["http://xn--a.test/", "http://xn--.a.test/"], {"test"})
+@example(["http://b.gov/\nhttp://a.test/", "http://a.test/"], {"a.test"})
+def test_hosts_are_read_as_a_browser_reads_them(urls, names):
+    hosts, tails = [browser_host(url) for url in urls], tails_of(urls)
+    assert [host_of(url) for url in urls] == hosts
+    assert [*map(bool, tails)] == [*map(bool, hosts)]
+    covered = [any(f".{host}".endswith(f".{name}") for name in names) for host in hosts]
+    assert Domains(names).find(urls, tails) == [at for at, found in enumerate(covered) if found]
+
+
+def test_a_host_of_a_million_labels_is_judged():
+    urls = [f"http://{'x.' * 1_000_000}{label}.a.test/" for label in "bc"]
+    assert Domains(["b.a.test"]).find(urls, tails_of(urls)) == [0]
+
+
+@pytest.mark.parametrize(
+    "written", ["Bücher.test", "*.bücher.test", ".xn--bcher-kva.test.", "https://bücher.test/"]
+)
+def test_a_domain_may_be_written_in_the_usual_ways(written):
+    assert normalise(written) == "xn--bcher-kva.test"
+
+
+@pytest.mark.parametrize("written", ["", "*", "a.*", "a.test:80", "a.test, b.test", "a." * 200])
+def test_what_is_not_a_domain_is_refused(written):
+    with pytest.raises(ValueError, match="is not a domain"):
+        normalise(written)
