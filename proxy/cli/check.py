@@ -22,7 +22,7 @@ def run(options: Namespace) -> int:
         summary = summarise(policy)
         errors = _page_fetches(policy) if options.forbid_page_content else []
     except InvalidPolicy as invalid:
-        summary, errors = Summary([], invalid.warnings), invalid.errors
+        summary, errors = Summary([], []), invalid.errors
     except Failure as failure:
         if not options.json:
             raise
@@ -69,7 +69,7 @@ def _print_json(policy: Policy | None, summary: Summary, errors: list[Problem]) 
         "warnings": plain(summary.warnings),
         "routes": summary.rows,
     }
-    print(msgspec.json.format(jsontext.encode(report)).decode())
+    sys.stdout.buffer.write(msgspec.json.format(jsontext.encode(report)) + b"\n")
 
 
 def _print_row(out: Terminal, row: Row) -> None:

@@ -1,5 +1,6 @@
 """`firescreen diff`"""
 
+import sys
 from argparse import Namespace
 
 from proxy.cli.terminal import Terminal, count
@@ -8,7 +9,9 @@ from proxy.policy.load import load
 
 
 def run(options: Namespace) -> int:
-    changes, out = diff(load(options.old), load(options.new)), Terminal()
+    old, new = load(options.old), load(options.new)
+    Terminal(sys.stderr).warn((*old.warnings, *new.warnings))
+    changes, out = diff(old, new), Terminal()
     wider = [change for change in changes if change.widens]
     for noun, style, group in (
         ("widening", "bold red", wider),

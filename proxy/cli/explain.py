@@ -17,6 +17,7 @@ _STYLES = {"forwarded": "green", "refused": "bold red", "missing": "bold red"}
 
 def run(options: Namespace) -> int:
     policy, out, team = load(options.policy), Terminal(), options.team
+    Terminal(sys.stderr).warn(policy.warnings)
     endpoint, in_path = find_endpoint(policy, options.route, options.tool)
     teams = {*endpoint.teams, *(t for entry in policy.auth.values() for t in teams_of(entry) if t)}
     if team is not None and team not in teams:

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import secrets
+import textwrap
 from argparse import Namespace
 
 import yaml
@@ -26,4 +27,5 @@ def run(options: Namespace) -> None:
         {options.name: entry}, default_flow_style=None, allow_unicode=True, width=1000
     )
     print(f"The key, shown only this once:\n\n  {key}\n")
-    print(f"Its line, for `keys` in the policy or for a keys file:\n\n  {line}", end="")
+    print("Its line, for `keys` in the policy or for a keys file:\n")
+    print(textwrap.indent(line, "  "), end="")

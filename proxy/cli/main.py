@@ -59,9 +59,8 @@ def _parser() -> argparse.ArgumentParser:
     diff = verb("diff", "show how two policies differ in behaviour", "old", "new")
     flag(diff, "--fail-on-widening", "exit 1 if the new one allows more")
 
-    presets = sorted(
-        each.name.removesuffix(".yaml") for each in (files("proxy") / "presets").iterdir()
-    )
+    shipped = [each.name for each in (files("proxy") / "presets").iterdir()]
+    presets = sorted(name.removesuffix(".yaml") for name in shipped if name.endswith(".yaml"))
     init = verb("init", "print a policy to start from")
     init.add_argument("preset", nargs="?", choices=presets, default="starter")
 

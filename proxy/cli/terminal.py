@@ -1,5 +1,6 @@
 """Output that has colour in a terminal and is plain in a pipe. Text is never read as markup."""
 
+import json
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TextIO
@@ -20,7 +21,8 @@ class Terminal:
         self._has_colour = console.color_system is not None and not console.no_color
 
     def say(self, *pieces: Piece) -> None:
-        print("".join(map(self._paint, pieces)).rstrip(), file=self._stream)
+        line, encoding = "".join(map(self._paint, pieces)).rstrip(), self._stream.encoding
+        print(line.encode(encoding, "backslashreplace").decode(encoding), file=self._stream)
 
     def table(self, rows: Sequence[Sequence[Piece]], indent: str = "") -> None:
         widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
@@ -43,11 +45,10 @@ class Terminal:
 def _text(piece: Piece) -> str:
     """A caller chooses its own name, so a control character in it must not reach the terminal."""
     text = piece if isinstance(piece, str) else piece[0]
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    )
+    if text.isprintable():
+        return text
+    # JSON's escapes, so that a request that is shown stays the same request.
+    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
 
 
 def _width(piece: Piece) -> int:

@@ -8,12 +8,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from proxy.errors import Refusal
-from proxy.firecrawl.catalogue import SEARCH
+from proxy.firecrawl.catalogue import PAPER, SEARCH
+from proxy.firecrawl.kinds import DOMAIN, TAGGED
 from proxy.policy.fields import Changes, Fields, Rule
 
 Difference = tuple[bool, str]  # whether it widens, and what it is
 
-_COUNTS = ("limit", "k")  # fewer results is narrower, even as a number that is set
+# Where less is narrower, even in a value that is set.
+_COUNTS = ("limit", "k")
+_CHOICES = ("sources", "includeDomains", "scrapeOptions.formats")
+_FETCHES = ("scrapeOptions", "scrapeOptions.formats")
 
 
 def differences(old: Fields, new: Fields) -> Iterator[Difference]:
@@ -45,10 +49,15 @@ def _meaning(fields: Fields, name: str) -> Any:
     rule = fields.rules.get(name)
     if rule is None or not rule.sends:
         return _words(fields, name)
-    fallback = sorted(map(str, rule.fallback)) if type(rule.fallback) is list else rule.fallback
     bounds = (rule.min, rule.max, rule.max_length, rule.max_items, rule.pattern, rule.deny_pattern)
     limits = (set(rule.allowed()), bounds, rule.otherwise, rule.is_demanded)
-    return rule.action, fallback, limits if rule.action == "allow" else None
+    return rule.action, _unordered(rule.fallback), limits if rule.action == "allow" else None
+
+
+def _unordered(value: Any) -> Any:
+    if type(value) is dict:
+        return frozenset((key, _unordered(each)) for key, each in value.items())
+    return frozenset(map(_unordered, value)) if type(value) is list else value
 
 
 def _accepts_more(name: str, old: Fields, new: Fields) -> bool:
@@ -68,6 +77,8 @@ def _accepts_more(name: str, old: Fields, new: Fields) -> bool:
         return name in new.extras or is_idle or (is_part and refuses)
     if after.action == "deny":
         return False
+    if new.known is PAPER.fields and name == "query" and after.fallback is not None:
+        return True  # `k` alone used to be refused
     if before is None or before.action == "deny" or after.action != "allow":
         return True
     is_gentler = after.is_constrained and after.otherwise not in ("reject", before.otherwise)
@@ -78,6 +89,10 @@ def _is_looser(before: Rule, after: Rule) -> bool:
     if _rose(before.max_items, after.max_items):
         return True
     if after.values is not None:
+        # Values match in any letter case, which a pattern may have refused.
+        minded_case = before.values is None and before.field.kind is not DOMAIN
+        if minded_case and (before.pattern or before.deny_pattern):
+            return True
         return any(before.accept(value) is None for value in after.allowed())
     return (
         before.values is not None
@@ -102,19 +117,28 @@ def _sends_more(before: Rule | None, after: Rule | None) -> bool:
     if before is None or not before.sends:
         return value is not None
     if value is None:
-        if before.fallback is None and not before.required:
+        if before.name in _FETCHES or (before.fallback is None and not before.required):
             return False
         value = before.field.default  # what an absent field amounts to
+        if before.field.kind is TAGGED and value:
+            value = [{"type": name} for name in value]
     return value is None or not _could_send(before, value)
 
 
+def _is_less(rule: Rule, value: Any) -> bool:
+    if type(value) is not type(rule.fallback):
+        return False
+    before, after = _unordered(rule.fallback), _unordered(value)
+    if rule.name == "excludeDomains":
+        return bool(after > before)
+    return rule.name in (*_COUNTS, *_CHOICES) and after < before
+
+
 def _could_send(rule: Rule, value: Any) -> bool:
-    if value == rule.fallback:
+    if _unordered(value) == _unordered(rule.fallback):
         return True
     if rule.action == "set":
-        is_list = type(value) is list and type(rule.fallback) is list
-        same_items = is_list and sorted(map(str, value)) == sorted(map(str, rule.fallback))
-        return same_items or (rule.name in _COUNTS and value < rule.fallback)
+        return _is_less(rule, value)
     changes: Changes = {}
     try:
         return rule.check(value, changes) is not None and not changes
