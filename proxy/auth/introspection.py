@@ -5,12 +5,12 @@ from typing import Any
 from urllib.parse import quote_plus
 
 from proxy.auth.caller import InvalidToken, IssuerError
-from proxy.auth.issuer import MAX_CONNECTIONS, Issuer
+from proxy.auth.issuer import Issuer
 from proxy.policy.model import OAuth
 
 
 class Introspector:
-    at_once = MAX_CONNECTIONS
+    at_once = 8  # httpx slows with the square of its open connections
     failures_per_second = 90
 
     def __init__(self, entry: OAuth) -> None:

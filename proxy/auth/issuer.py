@@ -3,6 +3,7 @@
 import asyncio
 from typing import Any
 
+import ada_url
 import httpx
 import msgspec
 
@@ -11,7 +12,6 @@ from proxy.policy.model import OAuth
 
 TIMEOUT = 3.0
 MAX_DOCUMENT = 1 << 20
-MAX_CONNECTIONS = 8  # httpx slows with the square of this
 
 
 class Issuer:
@@ -21,7 +21,8 @@ class Issuer:
         self._url = entry.url
         self._discovering = asyncio.Lock()
         self._client = httpx.AsyncClient(
-            limits=httpx.Limits(max_connections=MAX_CONNECTIONS, keepalive_expiry=2),
+            # No idle connection is kept, so an entry that a reload drops has nothing to close.
+            limits=httpx.Limits(max_keepalive_connections=0),
             headers={"Accept": "application/json", "Accept-Encoding": "identity"},
         )
 
@@ -32,7 +33,7 @@ class Issuer:
                 async with self._discovering:
                     self._url = self._url or await self._discover()
                 return await self._fetch(method, self._url, **request)
-        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
+        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
             raise IssuerError(f"cannot be reached ({type(error).__name__})") from None
 
     async def _discover(self) -> str:
@@ -47,10 +48,12 @@ class Issuer:
             if status == 200 and isinstance(found := document.get(self._metadata_key), str):
                 if document.get("issuer") != issuer:
                     raise IssuerError("gives itself another name; write issuer exactly as it does")
-                if issuer.startswith("https:") and not found.startswith("https:"):
-                    raise IssuerError(f"publishes a {self._metadata_key} without TLS")
+                if not ada_url.check_url(found):
+                    raise IssuerError(f"publishes its {self._metadata_key}, but not a URL")
+                if issuer.lower().startswith("https:") and not found.lower().startswith("https:"):
+                    raise IssuerError(f"publishes its {self._metadata_key} without TLS")
                 return found
-        raise IssuerError(f"publishes no {self._metadata_key}")
+        raise IssuerError(f"publishes no {self._metadata_key} (it answered {status})")
 
     async def _fetch(self, method: str, url: str, **request: Any) -> tuple[int, dict[str, Any]]:
         body = bytearray()

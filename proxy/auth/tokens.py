@@ -3,6 +3,8 @@
 import asyncio
 import logging
 from collections import Counter, OrderedDict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from time import time
 from typing import Any, Protocol
 
@@ -16,6 +18,7 @@ MAX_VERIFIED = 50_000
 MAX_REFUSED = 10_000
 MAX_PENDING = 2_000
 REFUSED_TTL = 10.0
+MAX_WAIT = 3.0  # for a turn, or a queue behind a hanging issuer would take minutes to drain
 
 Attempt = tuple[bytes, str]  # a token's digest, and the resource at which it was shown
 
@@ -32,7 +35,9 @@ class Tokens:
     def __init__(self, entry: OAuth) -> None:
         self.entry = entry
         self._verifier = _verifier_for(entry)
-        self._turns = asyncio.Semaphore(self._verifier.at_once)
+        # Two queues, so that a token that was good before never waits behind junk.
+        self._newcomers = asyncio.Semaphore(self._verifier.at_once)
+        self._renewals = asyncio.Semaphore(self._verifier.at_once)
         self._verified: OrderedDict[bytes, Token] = OrderedDict()
         self._refused: OrderedDict[Attempt, tuple[float, str]] = OrderedDict()
         self._pending: dict[Attempt, asyncio.Task[Token]] = {}
@@ -59,7 +64,7 @@ class Tokens:
     async def _check(self, text: str, attempt: Attempt, address: str) -> Token:
         digest, resource = attempt
         try:
-            async with self._turns:
+            async with _turn(self._renewals if digest in self._verified else self._newcomers):
                 self._ration(digest, address)
                 token = await self._ask(text, resource, address)
         except InvalidToken as cause:
@@ -91,7 +96,20 @@ class Tokens:
         most = self._verifier.failures_per_second
         is_spent = self._failures[None] >= most or self._failures[address] >= most // 3
         if (is_spent or is_crowded) and digest not in self._verified:
-            raise IssuerError("has been asked about too many bad tokens")
+            raise IssuerError("has refused or failed on too many tokens just now")
+
+
+@asynccontextmanager
+async def _turn(queue: asyncio.Semaphore) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(MAX_WAIT):
+            await queue.acquire()
+    except TimeoutError:
+        raise IssuerError("is too slow for the tokens that wait") from None
+    try:
+        yield
+    finally:
+        queue.release()
 
 
 def _remember(table: OrderedDict[Any, Any], key: Any, value: Any, most: int) -> None:
