@@ -46,36 +46,38 @@ class JwtVerifier:
             raise InvalidToken("is not signed with an asymmetric algorithm")
         if str(header.get("typ", "jwt")).lower() not in _TYPES:
             raise InvalidToken("is not an access token")
-        for key in await self._candidates(header.get("kid"), algorithm):
-            with suppress(jwt.PyJWTError, ValueError, TypeError, msgspec.DecodeError):
-                payload = jwt.api_jws.decode(token, jwt.PyJWK(key, algorithm), [algorithm])
-                claims = msgspec.json.decode(payload, type=dict[str, Any])
-                if "exp" not in claims:
-                    raise InvalidToken("has no exp")
-                return claims
-        raise InvalidToken("is not signed by the issuer")
-
-    async def _candidates(self, key_id: str | None, algorithm: str) -> list[dict[str, Any]]:
-        if monotonic() > self._fresh_until:
+        key_id, is_stale = header.get("kid"), monotonic() > self._fresh_until
+        if is_stale:
             await self._refresh()
-        elif not self._matching(key_id, algorithm):  # the issuer may have rotated its keys
-            if self._waiting >= MAX_WAITING:
-                raise IssuerError("has been asked about too many unknown keys")
-            self._waiting += 1
-            try:
-                await self._refresh()
-            finally:
-                self._waiting -= 1
-        return self._matching(key_id, algorithm)
+        claims = self._decode(token, key_id, algorithm)
+        if claims is None and not is_stale and not self._has_key(key_id):
+            await self._look_for_new_keys()
+            claims = self._decode(token, key_id, algorithm)
+        if claims is None:
+            raise InvalidToken("is not signed by the issuer")
+        if "exp" not in claims:
+            raise InvalidToken("has no exp")
+        return claims
 
-    def _matching(self, key_id: str | None, algorithm: str) -> list[dict[str, Any]]:
-        return [
-            key
-            for key in self._keys
-            if key_id in (None, key.get("kid"))
-            and key.get("alg", algorithm) == algorithm
-            and key.get("use", "sig") == "sig"
-        ]
+    def _has_key(self, key_id: str | None) -> bool:
+        return key_id is not None and any(key.get("kid") == key_id for key in self._keys)
+
+    def _decode(self, token: str, key_id: str | None, algorithm: str) -> dict[str, Any] | None:
+        for key in self._keys:
+            if key_id in (None, key.get("kid")) and key.get("alg", algorithm) == algorithm:
+                with suppress(jwt.PyJWTError, ValueError, TypeError, msgspec.DecodeError):
+                    payload = jwt.api_jws.decode(token, jwt.PyJWK(key, algorithm), [algorithm])
+                    return msgspec.json.decode(payload, type=dict[str, Any])
+        return None
+
+    async def _look_for_new_keys(self) -> None:
+        if self._waiting >= MAX_WAITING:
+            raise IssuerError("has been asked about too many unknown keys")
+        self._waiting += 1
+        try:
+            await self._refresh()
+        finally:
+            self._waiting -= 1
 
     async def _refresh(self) -> None:
         if self._fetch is None or self._fetch.done():
@@ -88,5 +90,10 @@ class JwtVerifier:
         status, document = await self._issuer.ask("GET")
         if status != 200 or not isinstance(keys := document.get("keys"), list):
             raise IssuerError(f"answered {status} and gave no keys")
-        self._keys = [key for key in keys if isinstance(key, dict)]
+        self._keys = [*filter(_is_for_verifying, keys)]
         self._fresh_until = monotonic() + KEYS_TTL
+
+
+def _is_for_verifying(key: object) -> bool:
+    """`d` is the private half. Once it is published, anyone can sign."""
+    return isinstance(key, dict) and key.get("use", "sig") == "sig" and "d" not in key
