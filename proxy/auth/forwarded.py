@@ -6,6 +6,7 @@ import re
 from proxy.policy.scalars import Network
 from proxy.wire.messages import REPEAT, Request
 
+_LOOPBACK = ipaddress.IPv4Address("127.0.0.1")
 _WITH_PORT = re.compile(r"\[(.*)\](?::\d+)?|([0-9.]+):\d+")
 
 
@@ -14,13 +15,12 @@ def client_address(request: Request, trusted: tuple[Network, ...]) -> str:
     forwarded = request.headers.get(b"x-forwarded-for", b"")
     hops = forwarded.replace(REPEAT, b",").decode("latin-1").split(",")
     address = _parse(request.peer.address)
-    if address is None:
-        return request.peer.address
-    while hops and any(address in network for network in trusted):
+    # A peer on a Unix socket has no address, and is as near as loopback.
+    while hops and any((address or _LOOPBACK) in network for network in trusted):
         if (earlier := _parse(hops.pop())) is None:
             break
         address = earlier
-    return str(address)
+    return str(address or request.peer.address)
 
 
 def _parse(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
