@@ -84,7 +84,7 @@ def _credential(route: Route, request: Request, path_key: bytes | None) -> bytes
         for value in headers[b"authorization"].split(REPEAT):
             scheme, _, token = value.partition(b" ")
             if scheme.lower() != b"bearer":
-                is_other_scheme = bool(value)
+                is_other_scheme |= bool(value)
             elif token:
                 found.append(token.lstrip())
     for name in _KEY_HEADERS:
