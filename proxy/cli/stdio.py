@@ -9,6 +9,7 @@ from argparse import Namespace
 from proxy.errors import Failure, listing
 from proxy.policy.model import Policy, Route, clean_path
 from proxy.runtime import process
+from proxy.runtime.serve import DRAIN
 from proxy.runtime.service import Service
 from proxy.surfaces.mcp.stdio import Bridge
 
@@ -28,8 +29,10 @@ async def _serve(options: Namespace) -> None:
         raise Failure(f"{route.path} needs a credential; set {KEY_VARIABLE} to the caller's key")
     async with service.running(sys.stderr.fileno()):
         bridge = Bridge(service.handle, route.path, credential)
-        ends = [asyncio.create_task(bridge.run()), asyncio.create_task(stop.wait())]
-        await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+        serving, stopped = asyncio.create_task(bridge.run()), asyncio.create_task(stop.wait())
+        await asyncio.wait([serving, stopped], return_when=asyncio.FIRST_COMPLETED)
+        bridge.close()
+        await asyncio.wait([serving], timeout=DRAIN)
 
 
 def _route(policy: Policy, path: str | None) -> Route:

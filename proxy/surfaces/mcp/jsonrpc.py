@@ -26,9 +26,21 @@ Headers = dict[bytes, bytes]
 
 
 class RpcError(Refusal):
-    def __init__(self, number: int, message: str, status: int = 400, data: Any = None) -> None:
-        super().__init__("BAD_REQUEST", message, rule="mcp", status=status)
+    """The audit line has the status of its `code`, whichever HTTP status MCP asks for."""
+
+    def __init__(
+        self,
+        number: int,
+        message: str,
+        http_status: int = 400,
+        *,
+        code: str = "BAD_REQUEST",
+        rule: str = "mcp",
+        data: Any = None,
+    ) -> None:
+        super().__init__(code, message, rule=rule)
         self.number = number
+        self.http_status = http_status
         self.data = data
 
 
@@ -44,6 +56,13 @@ def id_of(message: Any) -> int | str | None:
     return found if type(found) in (int, str) else None
 
 
+def wants_answer(message: dict[str, Any]) -> bool:
+    """A notification does not, and nor does a client's own response."""
+    if "method" in message:
+        return "id" in message
+    return "result" not in message and "error" not in message
+
+
 def modern_version(message: dict[str, Any]) -> Any:
     params = message.get("params")
     meta = params.get("_meta") if type(params) is dict else None
@@ -54,13 +73,11 @@ def read(message: Any, headers: Headers) -> Message | None:
     """A request, or None for a message that gets no answer."""
     if type(message) is not dict or message.get("jsonrpc") != "2.0":
         raise RpcError(INVALID_REQUEST, 'Send one JSON-RPC message, with "jsonrpc": "2.0"')
-    if "method" not in message and ("result" in message or "error" in message):
+    if not wants_answer(message):
         return None
     method, params, id_ = message.get("method"), message.get("params"), id_of(message)
     if type(method) is not str or not (params is None or type(params) is dict):
         raise RpcError(INVALID_REQUEST, "method must be text, and params an object")
-    if "id" not in message:
-        return None
     if id_ is None:
         raise RpcError(INVALID_REQUEST, "id must be text or a whole number")
     declared = _header(headers, b"mcp-protocol-version")

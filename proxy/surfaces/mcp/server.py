@@ -49,39 +49,42 @@ class McpServer:
         for message in messages[:-1]:
             began, part = monotonic(), call.sibling()
             bodies.append((await self._answer(part, route, message)).body)
+            part.headers()  # which also notes in its entry what the rules changed
             part.entry.duration_us = int((monotonic() - began) * 1e6)
             self._audit.record(part.entry)
         bodies.append((await self._answer(call, route, messages[-1])).body)
         answers = b",".join(filter(None, bodies))
-        return Response(200, b"[%b]" % answers) if answers else _accepted(call)
+        return Response(200, b"[%b]" % answers) if answers else Response(202)
 
     async def _answer(self, call: Call, route: Route, raw: Any) -> Response:
         try:
+            if type(raw) is dict and type(method := raw.get("method")) is str:
+                call.entry.method = shorten(method)
             message = jsonrpc.read(raw, call.request.headers)
             if message is None:
-                return _accepted(call)
-            call.entry.method = shorten(message.method)
+                call.entry.status = 202
+                return Response(202)
             if message.method == "tools/call":
                 result = await self._call_tool(call, route, message.params)
             else:
                 result = _describe(call, route, message)
         except RpcError as error:
             call.entry.refuse(error)
-            return Response(error.status, jsonrpc.error(jsonrpc.id_of(raw), error))
+            return Response(error.http_status, jsonrpc.error(jsonrpc.id_of(raw), error))
         if message.is_modern:
             result |= _MODERN_RESULT
         return Response(200, jsonrpc.result(message.id, result))
 
     async def _call_tool(self, call: Call, route: Route, params: dict[str, Any]) -> dict[str, Any]:
         name, given = params.get("name"), params.get("arguments")
-        if name == DEPRECATED and REPLACEMENT in route.tools:
+        if name == DEPRECATED and REPLACEMENT in tools.visible(route, call.caller):
             call.entry.tool = DEPRECATED
             call.entry.refuse(Refusal("NOT_FOUND", "The tool is deprecated", rule="tools"))
             return tools.deprecated()
         endpoint = route.tools.get(name) if type(name) is str else None
         if endpoint is None:
-            known = listing(each.tool for each in tools.visible(route, call.caller))
-            raise RpcError(jsonrpc.INVALID_PARAMS, f"Unknown tool; the tools are: {known}", 200)
+            text = f"Unknown tool; the tools are: {listing(tools.visible(route, call.caller))}"
+            raise RpcError(jsonrpc.INVALID_PARAMS, text, 200, code="NOT_FOUND", rule="tools")
         call.entry.tool = endpoint.tool
         if (arguments := {} if given is None else OBJECT.read(given)) is None:
             raise RpcError(jsonrpc.INVALID_PARAMS, "arguments must be an object", 200)
@@ -97,9 +100,8 @@ def _describe(call: Call, route: Route, message: Message) -> dict[str, Any]:
         case "tools/list", is_modern:
             if message.params.get("cursor"):
                 raise RpcError(jsonrpc.INVALID_PARAMS, "The list has one page; send no cursor", 200)
-            listed = [
-                tools.describe(each, call.caller) for each in tools.visible(route, call.caller)
-            ]
+            visible = tools.visible(route, call.caller).values()
+            listed = [tools.describe(each, call.caller) for each in visible]
             return {"tools": listed, **(_CACHE_HINTS if is_modern else {})}
         case "server/discover", True:
             return {
@@ -117,10 +119,5 @@ def _describe(call: Call, route: Route, message: Message) -> dict[str, Any]:
             }
         case "ping", False:
             return {}
-    # A legacy client reads any 404 as the end of its session.
-    raise RpcError(jsonrpc.METHOD_NOT_FOUND, "Method not found", 404 if message.is_modern else 200)
-
-
-def _accepted(call: Call) -> Response:
-    call.entry.status = 202
-    return Response(202)
+    status = 404 if message.is_modern else 200  # a legacy client reads 404 as its session's end
+    raise RpcError(jsonrpc.METHOD_NOT_FOUND, "Method not found", status, code="NOT_FOUND")

@@ -1,5 +1,6 @@
 """Tools as a model sees them: what each does for this caller, and how a call turned out."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,9 +8,9 @@ import msgspec
 
 from proxy import jsontext
 from proxy.auth.caller import Caller
-from proxy.errors import Refusal, listing
+from proxy.errors import Refusal, listing, shorten
 from proxy.firecrawl import formats, layouts
-from proxy.firecrawl.catalogue import SEARCH
+from proxy.firecrawl.catalogue import DEVELOPER_SEARCH, PAPER, SEARCH
 from proxy.firecrawl.formats import Results
 from proxy.firecrawl.reply import not_firecrawl
 from proxy.firecrawl.tools import DEPRECATED, REPLACEMENT
@@ -17,8 +18,10 @@ from proxy.gateway.call import Call
 from proxy.limits.ticket import claim_on
 from proxy.policy import reach
 from proxy.policy.model import Endpoint, Route, Rules
-from proxy.policy.schema import object_schema
+from proxy.policy.schema import tool_schema
 from proxy.policy.summary import describe_limit
+
+MAX_NAMED_DOMAINS = 20
 
 _ANNOTATIONS = {"readOnlyHint": True, "destructiveHint": False, "openWorldHint": True}
 
@@ -30,10 +33,18 @@ _ADVICE = {
     "BUDGET_EXHAUSTED": "The same call will fail until then.",
     "UPSTREAM_TIMEOUT": "Try once more, asking for less.",
 }
+# For the statuses with which Firecrawl may blame the request.
+_UPSTREAM_ADVICE = {
+    403: "The account may lack an option that you asked for; call again with fewer.",
+    404: "Check any id that you sent. If you sent none, this server cannot offer the tool.",
+    408: _ADVICE["UPSTREAM_TIMEOUT"],
+    429: _ADVICE["RATE_LIMITED"],
+}
+_RETRY_AFTER = re.compile(r"Retry-After: ([0-9]+)")
 
 
-def visible(route: Route, caller: Caller) -> list[Endpoint]:
-    return [tool for tool in route.tools.values() if tool.admits(caller.team)]
+def visible(route: Route, caller: Caller) -> dict[str, Endpoint]:
+    return {name: tool for name, tool in route.tools.items() if tool.admits(caller.team)}
 
 
 def describe(tool: Endpoint, caller: Caller) -> dict[str, Any]:
@@ -41,14 +52,15 @@ def describe(tool: Endpoint, caller: Caller) -> dict[str, Any]:
     return {
         "name": tool.tool,
         "description": " ".join([tool.description, *_terms(tool, rules, caller)]),
-        "inputSchema": object_schema(rules.fields),
+        "inputSchema": tool_schema(tool.signature, rules.fields),
         "annotations": _ANNOTATIONS,
     }
 
 
 def _terms(tool: Endpoint, rules: Rules, caller: Caller) -> Iterator[str]:
     """The limits that a schema cannot show."""
-    if tool.signature.operation is SEARCH:
+    operation = tool.signature.operation
+    if operation is SEARCH:
         if reach.fetches_pages(rules.fields):
             yield "It can fetch the pages too, which costs credits for each one."
         else:
@@ -58,13 +70,14 @@ def _terms(tool: Endpoint, rules: Rules, caller: Caller) -> Iterator[str]:
             value = listing(rule.fallback, 10) if rule.field.many else rule.fallback
             yield f"{name} is fixed at {value}."
     results = rules.results
-    if "paper" not in tool.signature.operation.name:
-        yield from (
-            f"Results come only from {listing(sorted(each), 10)}." for each in results.allow
-        )
+    if operation in (SEARCH, DEVELOPER_SEARCH):
+        for domains in results.allow:
+            is_short = len(domains) <= MAX_NAMED_DOMAINS
+            named = listing(sorted(domains)) if is_short else f"{len(domains)} approved domains"
+            yield f"Results come only from {named}."
         if results.deny:
             yield "Some domains are blocked, so fewer results may come back."
-    if results.max:
+    if results.max and operation is not PAPER:
         yield f"At most {results.max} results of a kind come back."
     if results.max_chars:
         yield f"Page text is cut at {results.max_chars} characters."
@@ -89,20 +102,35 @@ def success(call: Call, tool: Endpoint, results: Results) -> dict[str, Any]:
         text, structured = layouts.lay_out(operation, call.values, formats.envelope(results))
     content = [_text(text)]
     if call.changes:
-        changes = (f"{name} was {change}" for name, change in call.changes.items())
+        changes = (_change(call, name, how) for name, how in call.changes.items())
         content.append(_text(f"Note: by this server's policy, {listing(changes)}."))
     return {"content": content} | ({} if structured is None else {"structuredContent": structured})
 
 
+def _change(call: Call, name: str, how: str) -> str:
+    """What was sent in its place, too, so that a model does not misread the results."""
+    sent: Any = call.values
+    for key in name.split("."):
+        sent = sent.get(key) if type(sent) is dict else None
+    if sent is None or how == "set":  # a set value is the operator's, and may be private
+        return f"{name} was {'overridden' if how == 'set' else how}"
+    shown = shorten(jsontext.encode(sent).decode())
+    return f"{name} was clamped to {shown}" if how == "clamped" else f"{name} became {shown}"
+
+
 def failure(refusal: Refusal) -> dict[str, Any]:
     """With no structured content: some clients would check it, and hide the message."""
-    is_ours_to_fix = refusal.status >= 500 or refusal.status in (401, 402, 403, 408, 429)
-    otherwise = (
-        "Your arguments are not the cause; try later."
-        if is_ours_to_fix
-        else "Change the arguments."
-    )
-    return _error(f"{refusal.code}: {refusal}. {_ADVICE.get(refusal.code, otherwise)}")
+    return _error(f"{refusal.code}: {str(refusal).removesuffix('.')}. {_advice(refusal)}")
+
+
+def _advice(refusal: Refusal) -> str:
+    if refusal.code in _ADVICE:
+        return _ADVICE[refusal.code]
+    if wait := _RETRY_AFTER.search(refusal.headers):
+        return f"Your arguments are not the cause; try again in {wait[1]} s."
+    if refusal.status >= 500 or refusal.status in (401, 402):
+        return "Your arguments are not the cause; try later."
+    return _UPSTREAM_ADVICE.get(refusal.status, "Change the arguments.")
 
 
 def deprecated() -> dict[str, Any]:
