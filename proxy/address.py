@@ -1,7 +1,10 @@
 """Where a listener binds."""
 
 import ipaddress
+import re
 from typing import NamedTuple, Self
+
+_HOST = re.compile(r"\[[\w:.%]+\]|([\w-]{1,63}\.)*[\w-]{1,63}\.?", re.ASCII)
 
 
 class Address(NamedTuple):
@@ -15,7 +18,7 @@ class Address(NamedTuple):
         host, _, port = text.rpartition(":")
         if text.startswith("unix:") and port:
             return cls(text.removeprefix("unix:"), None)
-        if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
+        if not _HOST.fullmatch(host) or not port.isdecimal() or int(port) > 65535:
             raise ValueError("is not an address; write HOST:PORT or unix:PATH")
         return cls(host.strip("[]"), int(port))
 

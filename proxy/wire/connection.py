@@ -47,7 +47,8 @@ class Shared:
 
 
 class Connection(asyncio.Protocol):
-    _transport: asyncio.Transport
+    _socket: asyncio.Transport
+    _transport: asyncio.Transport  # the socket, or the TLS layer over it
 
     def __init__(self, shared: Shared) -> None:
         self._shared = shared
@@ -60,13 +61,20 @@ class Connection(asyncio.Protocol):
         self._held = 0
         self._write_paused = self._lingering = False
         self._watched = (Phase.HEAD, 0)
+        self.has_begun = False
         self.waited = 0.0  # seconds in the present phase
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
-        if isinstance(name := transport.get_extra_info("peername"), tuple):
+    def attach(self, socket: asyncio.Transport) -> None:
+        """From here on it counts, and its deadlines run."""
+        self._socket = self._transport = socket
+        if isinstance(name := socket.get_extra_info("peername"), tuple):
             self._peer.address = name[0].removeprefix("::ffff:")
         self._shared.connections.add(self)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport, self.has_begun = cast(asyncio.Transport, transport), True
+        if self not in self._shared.connections:
+            self.attach(self._transport)
         eager.run(self._serve())
 
     def data_received(self, data: bytes) -> None:
@@ -114,7 +122,7 @@ class Connection(asyncio.Protocol):
     def phase(self) -> Phase:
         if self._current is not None:
             return Phase.CALL
-        if self._transport.get_write_buffer_size():
+        if self._unsent():
             return Phase.WRITE
         if self._lingering:
             return Phase.LINGER
@@ -125,6 +133,8 @@ class Connection(asyncio.Protocol):
     def watch(self, elapsed: float) -> None:
         """Called on a shared beat, which spares every request a timer of its own."""
         phase = self.phase
+        if self._held or phase is Phase.WRITE:
+            self._count_buffers()
         if (phase, self._answered) != self._watched:
             self._watched, self.waited = (phase, self._answered), 0.0
         elif phase is not Phase.CALL:
@@ -202,19 +212,22 @@ class Connection(asyncio.Protocol):
         self._unread = b""
         if self._transport.is_closing():
             return
-        if self._peer.gone:
-            self._transport.close()
-            return
         self._transport.resume_reading()
-        if self._transport.can_write_eof():
+        if self._transport.can_write_eof() and not self._peer.gone:
             self._transport.write_eof()
+        else:
+            self._transport.close()  # TLS says so, and discards input until the peer agrees
+
+    def _unsent(self) -> int:
+        above = 0 if self._transport is self._socket else self._transport.get_write_buffer_size()
+        return above + self._socket.get_write_buffer_size()
 
     def _count_buffers(self) -> None:
         held = len(self._current.body) if self._current is not None else 0
-        if not self._transport.is_closing():
+        if self in self._shared.connections:
             held += len(self._unread) + len(self._reader.body)
             held += sum(len(request.body) for request in self._reader.ready)
-            held += self._transport.get_write_buffer_size() if self._write_paused else 0
+            held += self._unsent()
         self._shared.capacity.buffered += held - self._held
         self._held = held
 

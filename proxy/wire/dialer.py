@@ -5,13 +5,14 @@ import os
 import socket
 import ssl
 from base64 import b64encode
+from contextlib import suppress
 from time import monotonic
 from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from proxy.errors import Failure
-from proxy.wire.link import MAX_REPLY_HEAD, Unreachable
+from proxy.wire.link import MAX_REPLY_HEAD, LateToConnect, Unreachable
 
 DNS_TTL = 10.0
 CONNECT_TIMEOUT = 10.0
@@ -44,10 +45,8 @@ class Dialer:
                 except BaseException:
                     sock.close()
                     raise
-        except ssl.SSLCertVerificationError as error:
-            raise Unreachable(
-                f"has a certificate that is refused: {error.verify_message}"
-            ) from None
+        except TimeoutError:
+            raise LateToConnect("did not accept a connection in time") from None
         except OSError as error:
             raise Unreachable(f"cannot be reached: {_cause(error)}") from None
 
@@ -106,18 +105,19 @@ def _proxy_for(authority: str) -> SplitResult | None:
     url = getproxies().get("https")
     if not url or proxy_bypass(authority):
         return None
-    proxy = urlsplit(url if "://" in url else f"http://{url}")
-    if proxy.scheme != "http" or not proxy.hostname:
-        raise Failure("HTTPS_PROXY is not usable; write it as http://HOST:PORT")
-    return proxy
+    with suppress(ValueError):
+        proxy = urlsplit(url if "://" in url else f"http://{url}")
+        if proxy.scheme == "http" and proxy.hostname and proxy.port != 0:
+            return proxy
+    raise Failure("HTTPS_PROXY is not usable; write it as http://HOST:PORT")
 
 
 def _cause(error: OSError) -> str:
     """Callers read this, so it names no address."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is refused ({error.verify_message.partition(',')[0]})"
     if isinstance(error, ssl.SSLError):
         return f"TLS failed ({error.reason})"
     if isinstance(error, socket.gaierror):
         return "its name does not resolve"
-    return (
-        os.strerror(error.errno).lower() if error.errno else str(error) or "no connection in time"
-    )
+    return os.strerror(error.errno).lower() if error.errno else str(error) or "it hung up"

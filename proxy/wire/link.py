@@ -42,7 +42,11 @@ class Dropped(LinkError):
 
 
 class Late(LinkError):
-    """The request was sent, and the deadline passed."""
+    """The deadline passed."""
+
+
+class LateToConnect(Unreachable, Late):
+    pass
 
 
 class Link(asyncio.Protocol):
@@ -125,7 +129,9 @@ class Link(asyncio.Protocol):
 
     def on_message_complete(self) -> None:
         status = self._parser.get_status_code()
-        if status >= 200 and self.outcome is None:
+        if status == 101 and self.outcome is None:
+            self.outcome, self.alive = LinkError("switched to another protocol"), False
+        elif status >= 200 and self.outcome is None:
             body = b"".join(self._pieces)
             retry_after = None if status == 200 else self._header(b"retry-after")
             self.outcome = Answer(status, body, retry_after) if len(body) <= MAX_REPLY else _huge()

@@ -49,6 +49,8 @@ class RequestReader:
                 if not isinstance(error.__context__, Refusal):
                     raise
                 self.fail(error.__context__)
+            except httptools.HttpParserInvalidURLError:
+                self.fail(_bad("The URL is not valid; percent-encode all but plain ASCII"))
             except httptools.HttpParserError as error:
                 self.fail(_bad(f"The request is not valid HTTP/1.1: {error}"))
             if self._head_size >= MAX_HEAD:
@@ -96,6 +98,8 @@ class RequestReader:
         length = headers.get(b"content-length", b"")
         if len(length) > 5 and int(length.lstrip(b"0") or 0) > MAX_BODY:
             raise _body_too_large()
+        if request.method == b"CONNECT":
+            raise _bad("CONNECT is not served: this is no forward proxy")
         if request.target[0] != ord("/"):
             request.target = _origin_form(request)
         if not _UNUSUAL.isdisjoint(headers):
@@ -139,7 +143,7 @@ class RequestReader:
             self.owes_continue = headers.get(b"expect", b"").lower() == b"100-continue"
 
     def _head_too_large(self) -> Refusal:
-        if len(self._target) > MAX_HEAD // 2 and not self._headers:
+        if len(self._target) > MAX_HEAD // 2:
             return _too_large(f"The URL does not fit a request head of {MAX_HEAD >> 10} KiB", 414)
         return _too_large(f"The request's headers are larger than {MAX_HEAD >> 10} KiB", 431)
 
@@ -150,7 +154,7 @@ def _origin_form(request: Request) -> bytes:
         url = httptools.parse_url(request.target)
     except httptools.HttpParserInvalidURLError:
         raise _bad("The request's target must be a path") from None
-    if request.method == b"CONNECT" or not url.host:
+    if not url.host:
         raise _bad("The request's target must be a path")
     request.headers[b"host"] = request.target.split(b"/")[2].partition(b"?")[0]
     return (url.path or b"/") + (b"?" + url.query if url.query else b"")

@@ -10,8 +10,9 @@ from pathlib import Path
 from proxy.address import Address
 from proxy.errors import Failure
 from proxy.wire.capacity import Capacity
-from proxy.wire.connection import DEADLINES, Connection, Phase, Shared
+from proxy.wire.connection import Connection, Phase, Shared
 from proxy.wire.messages import Handler
+from proxy.wire.tls import Handshake
 
 BACKLOG = 8192
 BEAT = 0.5
@@ -62,25 +63,15 @@ class Server:
 
     async def _bind(self) -> asyncio.Server:
         loop, (host, port) = asyncio.get_running_loop(), self.address
-        handshake = DEADLINES[Phase.HEAD] if self._tls else None
         if port is not None:
-            return await loop.create_server(
-                self._accept,
-                host,
-                port,
-                backlog=BACKLOG,
-                ssl=self._tls,
-                ssl_handshake_timeout=handshake,
-            )
+            return await loop.create_server(self._accept, host, port, backlog=BACKLOG)
         # Binding replaces a socket file, which is right only when its owner is dead.
         with socket.socket(socket.AF_UNIX) as probe:
             if Path(host).is_socket() and probe.connect_ex(host) == 0:
                 raise OSError("another process is listening there")
-        return await loop.create_unix_server(
-            self._accept, host, backlog=BACKLOG, ssl=self._tls, ssl_handshake_timeout=handshake
-        )
+        return await loop.create_unix_server(self._accept, host, backlog=BACKLOG)
 
-    def _accept(self) -> Connection:
+    def _accept(self) -> asyncio.Protocol:
         """At the cap, those who have kept us waiting longest make room for a newcomer."""
         connections, most = self._shared.connections, self._shared.capacity.max_connections
         if len(connections) >= most:
@@ -88,7 +79,8 @@ class Server:
             count = len(connections) - most + 1 + most // 32
             for connection in heapq.nlargest(count, waiting, key=lambda each: each.waited):
                 connection.abort()
-        return Connection(self._shared)
+        connection = Connection(self._shared)
+        return Handshake(connection, self._tls) if self._tls else connection
 
     def _watch(self) -> None:
         self._beat = asyncio.get_running_loop().call_later(BEAT, self._watch)
