@@ -31,6 +31,7 @@ def decode(text: bytes) -> Any:
         try:
             value = _decode(text)
         except msgspec.DecodeError:
+            text.decode()  # so that another encoding is named as the cause
             value = _decode(mend(text))
     except UnicodeDecodeError:
         raise _invalid("is not UTF-8 text") from None

@@ -75,10 +75,11 @@ class Client:
             return self._key
         try:
             with self._key.open("rb", buffering=0) as file:
-                key = secret_text(file.read(MAX_KEY))
+                content = file.read(MAX_KEY + 1)
         except OSError:
-            key = ""
-        if not key or not is_header_safe(key):
+            content = b""
+        key = secret_text(content)
+        if not key or len(content) > MAX_KEY or not is_header_safe(key):
             message = "The proxy's Firecrawl key file is missing, empty, or more than one key"
             raise Refusal("CREDENTIAL_MISSING", message, rule=f"upstreams.{self.name}")
         return key

@@ -5,7 +5,7 @@ import re
 import uuid
 from collections.abc import Mapping
 from dataclasses import replace
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
 import msgspec
 
@@ -33,7 +33,8 @@ _ROUTES = [
     (re.compile(each.path.replace("{id}", "(?P<id>[^/]+)") + "/?", re.IGNORECASE), each)
     for each in (*catalogue.OPERATIONS.values(), _V1)
 ]
-_PROBES = ("/", "/v0/health/liveness", "/v0/health/readiness")
+_DOCS = "https://docs.firecrawl.dev"
+_PROBES = ("/v0/health/liveness", "/v0/health/readiness")
 
 
 class Mock:
@@ -55,6 +56,8 @@ class Mock:
 
     def _route(self, request: Request) -> Response:
         path = request.path.decode(errors="replace")
+        if path == "/":
+            return _json(200, {"message": "A mock Firecrawl API", "documentation_url": _DOCS})
         if path in _PROBES:
             return _json(200, {"status": "ok"})
         if path == "/mock/account":
@@ -67,7 +70,7 @@ class Mock:
                     given |= {name: unquote(part) for name, part in match.groupdict().items()}
                     return self._answer(operation, given)
                 try:
-                    return self._answer(operation, msgspec.json.decode(request.body, type=Values))
+                    return self._answer(operation, _body(request))
                 except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                     return _error(
                         400, "Bad request, malformed JSON", code="BAD_REQUEST_INVALID_JSON"
@@ -75,6 +78,8 @@ class Mock:
         return Response(404, b"<!DOCTYPE html><pre>Not found</pre>", "", "text/html; charset=utf-8")
 
     def _answer(self, operation: Operation, given: Values) -> Response:
+        if operation is _V1 and type(given.get("query")) is not str:  # it fails before it validates
+            return _error(500, "An error occurred", code="UNKNOWN_ERROR")
         details = list(validation.issues(operation.fields, given, [])) or [
             {"code": "custom", "path": [], "message": clash} for clash in _clashes(operation, given)
         ]
@@ -89,12 +94,20 @@ class Mock:
         )
         credits = price(catalogue.SEARCH, given, sum(map(len, groups.values())))
         self.credits += credits
-        found = (
-            {"data": groups["web"]}
-            if operation is _V1
-            else {"data": groups, "creditsUsed": credits}
-        )
+        found = _as_v1(groups) if operation is _V1 else {"data": groups, "creditsUsed": credits}
         return _json(200, {"success": True} | found | {"id": str(uuid.uuid4())})
+
+
+def _body(request: Request) -> Values:
+    """Firecrawl reads forms too, so JSON that is labelled as one is refused."""
+    if request.headers.get(b"content-type", b"").startswith(b"application/x-www-form-urlencoded"):
+        return dict(parse_qsl(request.body.decode(), keep_blank_values=True))
+    return msgspec.json.decode(request.body, type=Values)
+
+
+def _as_v1(groups: dict[str, list[Values]]) -> Values:
+    hits = [{key: hit[key] for key in hit if key != "position"} for hit in groups["web"]]
+    return {"data": hits} if hits else {"data": [], "warning": "No search results found"}
 
 
 def _names(given: Values, field: str) -> list[str]:
