@@ -205,7 +205,9 @@ async def faults(trial):
     load, began = Load(trial, upstreams), monotonic()
     await load.run()
     calls = len(load.answered) + load.abandoned.total()
-    await trial.eventually("every call ends", lambda: _traffic(proxy), (calls, 0).__eq__)
+    await trial.eventually(
+        "every call ends", lambda: _traffic(proxy), lambda now: now == (calls, 0)
+    )
     elapsed = monotonic() - began
     trial.note(
         f"{calls} calls in {elapsed:.0f} s ({load.abandoned.total()} abandoned),"
@@ -248,7 +250,12 @@ async def _check_slots(trial, load, upstream):
         load.check("/patient", query, reply, expected, monotonic())
 
     held = [asyncio.create_task(call(f"hold {number}", None)) for number in range(SLOTS)]
-    await trial.eventually("no slot leaks", lambda: upstream.held, SLOTS.__eq__)
+    await trial.eventually(
+        "a call is sent on or refused",
+        lambda: upstream.held + sum(each.done() for each in held),
+        lambda decided: decided == SLOTS,
+    )
+    trial.expect(upstream.held == SLOTS, "no slot leaks", f"{upstream.held} of {SLOTS} are free")
     await call("answer", "RATE_LIMITED")
     upstream.release.set()
     await asyncio.gather(*held)
