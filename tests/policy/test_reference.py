@@ -1,0 +1,43 @@
+"""The policy reference must name all that a policy can."""
+
+import re
+
+import pytest
+
+from proxy.firecrawl.catalogue import OPERATIONS
+from proxy.policy import language
+from tests.support.programs import ROOT
+
+PAGE = (ROOT / "docs" / "policy.md").read_text()
+
+
+def words_under(heading):
+    text = re.search(rf"^#+ {heading}\n(.*?)(^#+ |\Z)", PAGE, re.MULTILINE | re.DOTALL)[1]
+    return set(re.findall("`([^`]+)`", text))
+
+
+def names_in(fields):
+    for name, field in fields.items():
+        yield from (name, *field.choices, *names_in(field.fields))
+        for options in (field.options or {}).values():
+            yield from options
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_every_field_and_choice_is_listed(name):
+    assert set(names_in(OPERATIONS[name].fields)) - words_under(name) == {"origin", "integration"}
+
+
+@pytest.mark.parametrize(
+    ("heading", "section"),
+    [
+        ("Top-level keys", language.PolicySection),
+        ("Upstreams", language.UpstreamSection),
+        ("Routes", language.RouteSection),
+        ("Field rules", language.RuleSection),
+        ("Result rules", language.ResultsSection),
+        ("Policy tests", language.TestSection),
+    ],
+)
+def test_every_key_is_listed(heading, section):
+    assert section.model_fields.keys() - words_under(heading) == {"source", "unread"}
