@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import OrderedDict, deque
+from sys import getsizeof
 from time import monotonic
 
 from msgspec import Struct
@@ -13,10 +14,11 @@ MAX_BYTES = 64 << 20
 MAX_REPLY = MAX_BYTES // 8  # so that one reply cannot empty the cache
 
 # Bytes that the objects around a reply take, measured with tracemalloc and rounded up.
-_PER_REPLY = 1000
-_PER_HIT = 200
+_PER_REPLY = 700
+_PER_GROUP = 140
+_PER_HIT = 64
 
-# The endpoint's source, who may read it, a caller's own key, and the checked values.
+# The endpoint's source, who may read it, a caller's own key, and the outbound requests.
 Key = tuple[str, object, str | None, bytes]
 
 
@@ -72,13 +74,12 @@ class Cache:
         return shared
 
     def keep(self, key: Key, shared: Shared) -> None:
-        reply = shared.reply
-        shared.size = len(key[-1]) + len(reply.body) + _PER_REPLY + _PER_HIT * reply.hits
-        shared.size += sum(
-            len(hit.url) + len(hit.image_url) for hits in reply.groups.values() for hit in hits
-        )
+        shared.size = _size(key, shared.reply)
         if shared.size > MAX_REPLY:
             return
+        # The encoder leaves up to half as much again unused behind its output. A copy has none.
+        shared.reply.body = bytes(memoryview(shared.reply.body))
+        key = (*key[:-1], bytes(memoryview(key[-1])))
         if stale := self._kept.pop(key, None):
             self.size -= stale.size
         self._kept[key] = shared
@@ -90,3 +91,11 @@ class Cache:
         flight = self.flights.pop(key)
         flight.lead()
         flight.outcome.set_result(outcome)
+
+
+def _size(key: Key, reply: Reply) -> int:
+    size = _PER_REPLY + len(reply.body) + sum(map(getsizeof, key[1:]))
+    for name, hits in reply.groups.items():
+        texts = [text for hit in hits for text in (hit.url, hit.image_url, hit.paper_id) if text]
+        size += _PER_GROUP + len(name) + _PER_HIT * len(hits) + sum(map(getsizeof, texts))
+    return size

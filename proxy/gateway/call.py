@@ -32,7 +32,6 @@ class Call(Struct, gc=False):
         """Give up on an upstream. The next has a deadline and a queue of its own."""
         self.tried += 1
         self.deadline = self.applicant.waiting_since = 0.0
-        self.applicant.line = None
 
     def headers(self) -> str:
         entry, claims = self.entry, self.applicant.claims

@@ -4,6 +4,7 @@ from time import monotonic
 
 from proxy import jsontext
 from proxy.errors import Refusal
+from proxy.firecrawl import outbound
 from proxy.firecrawl.catalogue import Values
 from proxy.firecrawl.formats import Results
 from proxy.firecrawl.reply import Reply, second_hand
@@ -35,37 +36,34 @@ class Gateway:
         await in_step()
         call.values = judge(endpoint, rules, arguments, call.changes)
         await in_step()
-        while True:
-            try:
-                if rules.cache is None:
-                    reply = await self.upstreams.fetch(call, endpoint, rules, None)
-                else:
-                    reply = await self._share(call, endpoint, rules, rules.cache)
-                break
-            except Full as full:
-                await self._queue(call, full)
+        try:
+            while True:
+                try:
+                    if rules.cache is None:
+                        reply = await self.upstreams.fetch(call, endpoint, rules, None)
+                    else:
+                        reply = await self._share(call, endpoint, rules, rules.cache)
+                    break
+                except Full as full:
+                    await _queue(call, full)
+        except Exception:
+            call.applicant.leave_line()
+            raise
         await in_step()
         results = rules.results.apply(reply, call.values)
         await in_step()
         entry.hits, entry.removed = reply.hits - results.removed, results.removed
         return results
 
-    async def _queue(self, call: Call, full: Full) -> None:
-        """Return when the call should try again, or refuse it."""
-        if self._limiter.may_wait(call.applicant, full):
-            began = monotonic()
-            await self._limiter.wait(call.applicant, full)
-            call.entry.wait_us += int((monotonic() - began) * 1e6)
-            if not call.request.peer.gone:  # else nobody is left to spend credits for
-                return
-        call.applicant.claims = full.claims
-        raise full.refusal() from None
-
     async def _share(self, call: Call, endpoint: Endpoint, rules: Rules, caching: Caching) -> Reply:
         """Answer from the cache, or follow an equal call in flight, or else lead."""
         cache, caller = self._cache, call.caller
         readers = None if caching.shared else (caller.team,) if caller.team else caller.id
-        key = (endpoint.source, readers, caller.own_key, jsontext.encode_sorted(call.values))
+        sent = [
+            outbound.complete(endpoint.signature, call.values, upstream.api, upstream.omit)
+            for upstream in endpoint.upstreams
+        ]
+        key = (endpoint.source, readers, caller.own_key, jsontext.encode_sorted(sent))
         while (shared := cache.get(key, caching.ttl)) is None:
             flight = cache.flights.get(key)
             if flight is None or await flight.is_my_turn():
@@ -107,6 +105,18 @@ class Gateway:
             self._cache.keep(key, shared)
         self._cache.land(key, shared)
         return reply
+
+
+async def _queue(call: Call, full: Full) -> None:
+    """Return when the call should try again, or refuse it."""
+    if (place := call.applicant.place) is not None:
+        began = monotonic()
+        await place.wait()
+        call.entry.wait_us += int((monotonic() - began) * 1e6)
+        if not call.request.peer.gone:  # else nobody is left to spend credits for
+            return
+    call.applicant.claims = full.claims
+    raise full.refusal() from None
 
 
 def _without_slots(rules: Rules) -> tuple[Limit, ...]:

@@ -3,6 +3,7 @@
 import asyncio
 from time import monotonic
 
+from proxy.errors import Refusal
 from proxy.firecrawl import outbound, price, reply
 from proxy.firecrawl.catalogue import PAPER, Operation, Values
 from proxy.firecrawl.reply import Reply
@@ -44,15 +45,17 @@ class Upstreams:
         while True:
             upstream = upstreams[call.tried]
             client, is_last = self.clients[upstream.name], upstream is upstreams[-1]
-            if not is_last and call.applicant.line is None and client.is_skipped():
+            if not is_last and call.applicant.place is None and client.is_skipped():
                 call.move_on()
                 continue
             key = own_key or client.key()
             try:
                 outcome = await self._try(call, endpoint, rules, flight, upstream, key)
             except Full as full:
-                is_own = full.claim.limit in rules.limits
-                if is_last or is_own or self._limiter.may_wait(call.applicant, full):
+                is_busy = any(
+                    each.is_full and each.limit in upstream.limits for each in full.claims
+                )
+                if is_last or not is_busy or call.applicant.place is not None:
                     raise
                 call.move_on()
                 continue
@@ -88,6 +91,10 @@ class Upstreams:
         entry.upstream, began = upstream.name, monotonic()
         if not call.deadline:
             call.deadline = began + (upstream.timeout or _usual_timeout(operation, sent))
+        elif began >= call.deadline:  # a retry that queued so long would be paid for in vain
+            self._limiter.settle(call.applicant, 0)
+            cause = "The upstream answered 429, and no time was left to try again"
+            raise Refusal("UPSTREAM_TIMEOUT", cause, rule=f"upstreams.{upstream.name}")
         credits = None
         try:
             try:

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import logging
-from contextlib import suppress
 
 from proxy.errors import Refusal
 from proxy.limits.store import BadStore, Batch, Settlements, Store, StoreError
@@ -35,6 +34,8 @@ class _Round:
 
 
 class Ledger:
+    _next_beat: asyncio.TimerHandle
+
     def __init__(self, store: Store) -> None:
         self.store = store
         self.is_up = True
@@ -42,7 +43,7 @@ class Ledger:
         self._settlements = Settlements()
         self._unconfirmed: Batch | None = None
         self._leases: dict[str, Ticket] = {}
-        self._renew = False
+        self._renew = self._is_closed = False
         self._numbers = itertools.count(1)
         self._flusher: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
@@ -58,9 +59,13 @@ class Ledger:
         self._beat()
 
     async def close(self) -> None:
+        self._next_beat.cancel()
         self._wake()
         if self._flusher:
             await self._flusher
+        if self._settlements or self._unconfirmed:
+            log.error("the store missed the last settlements; those calls keep their reservations")
+        self._is_closed = True
         await self.store.close()
 
     async def admit(self, ticket: Ticket) -> bool:
@@ -101,19 +106,23 @@ class Ledger:
         self._wake()
 
     def _beat(self) -> None:
-        asyncio.get_running_loop().call_later(BEAT, self._beat)
+        self._next_beat = asyncio.get_running_loop().call_later(BEAT, self._beat)
         self._renew = bool(self._leases) or not self.is_up
         if self._renew or self._settlements:
             self._wake()
 
     def _wake(self) -> None:
-        if self._flusher is None or self._flusher.done():
+        if (self._flusher is None or self._flusher.done()) and not self._is_closed:
             self._flusher = asyncio.create_task(self._flush())
 
     async def _flush(self) -> None:
-        with suppress(StoreError):
-            while self._round or self._settlements or self._unconfirmed or self._renew:
+        while self._round or self._settlements or self._unconfirmed or self._renew:
+            try:
                 await self._send()
+            except StoreError as error:
+                self._went_down(error)
+                if self._round is None:  # with no call waiting, the next beat tries again
+                    return
 
     async def _send(self) -> None:
         batch = self._unconfirmed
@@ -125,11 +134,9 @@ class Ledger:
         self._renew, self._unconfirmed = False, batch if batch.settlements else None
         try:
             await self.store.apply(batch)
-        except StoreError as error:
-            self._went_down(error)
-            for each in filter(None, (waiting, self._round)):
-                each.end(False)
-            self._round = None
+        except StoreError:
+            if waiting:
+                waiting.end(False)
             raise
         self._unconfirmed = None
         if not self.is_up:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from proxy.limits.ledger import Ledger
 from proxy.limits.memory import Memory
-from proxy.limits.queue import Counter, Line
+from proxy.limits.queue import Counter, Line, Place
 from proxy.limits.ticket import Claim, Full, Ticket, claim_on
 from proxy.policy.model import Limit
 
@@ -20,7 +20,12 @@ class Applicant(Struct, gc=False):
     claims: list[Claim] | None = None  # once it has been admitted
     ticket: Ticket | None = None
     waiting_since: float = 0.0
-    line: Line | None = None  # where it has waited
+    place: Place | None = None  # while it is in a line
+
+    def leave_line(self) -> None:
+        if self.place is not None:
+            self.place.line.leave(self.place)
+            self.place = None
 
 
 class Limiter:
@@ -34,7 +39,10 @@ class Limiter:
     async def admit(
         self, call: Applicant, own: tuple[Limit, ...], upstream: tuple[Limit, ...], credits: int
     ) -> None:
-        """Raises `Full`. A call counts once against its own rates, however often it is sent."""
+        """A call counts once against its own rates, however often it is sent.
+
+        Raises `Full`. A call that may wait then has a `place`, until it is admitted or leaves.
+        """
         counted: list[Claim] = []
         if call.claims is not None:
             counted = [
@@ -44,15 +52,20 @@ class Limiter:
         for limit in dict.fromkeys(own + upstream) if upstream else own:
             if not counted or limit.kind != "rate" or limit in upstream:
                 claims.append(claim_on(limit, call.caller, call.team, call.address))
-        if self._lines and call.line is None:
-            self._keep_order(claims, credits)
-        if self.ledger is not None:
-            await self._admit_with(self.ledger, call, claims, credits)
-        elif not self._memory.take(claims):
-            raise Full(claims, credits)
+        try:
+            if self._lines:
+                self._keep_order(call, claims, own, credits)
+            if self.ledger is not None:
+                await self._admit_with(self.ledger, call, claims, credits)
+            elif not self._memory.take(claims):
+                raise Full(claims, credits)
+        except Full as full:
+            self._line_up(call, full)
+            raise
         call.claims = counted + claims
-        if call.line is not None:
-            call.line.advance()
+        if call.waiting_since:
+            call.waiting_since = 0.0
+            call.leave_line()
 
     def settle(self, call: Applicant, credits: int) -> None:
         if self.ledger is not None and call.ticket is not None:
@@ -62,17 +75,6 @@ class Limiter:
                 self._memory.release(claim)
                 if line := self._lines.get(claim.counter):
                     line.advance()
-
-    def may_wait(self, call: Applicant, full: Full) -> bool:
-        call.waiting_since = call.waiting_since or monotonic()
-        patience = min(claim.limit.wait for claim in full.claims if claim.is_full)
-        line = self._lines.get(full.claim.counter)
-        return monotonic() < call.waiting_since + patience and not (line and line.is_full)
-
-    async def wait(self, call: Applicant, full: Full) -> None:
-        counter = full.claim.counter
-        call.line = self._lines.setdefault(counter, Line(self._lines, counter))
-        await call.line.wait(full.claim, call.waiting_since)
 
     async def _admit_with(
         self, ledger: Ledger, call: Applicant, claims: list[Claim], credits: int
@@ -86,6 +88,8 @@ class Limiter:
                 ticket.credits = credits
         if not self._memory.take(local):
             raise Full(local, credits)
+        if call.place and any(claim.counter == call.place.line.counter for claim in local):
+            call.leave_line()  # it has what it waited for, so the next need not wait for the disk
         try:
             if ticket.claims and not await ledger.admit(ticket):
                 raise Full(claims, credits)
@@ -94,10 +98,32 @@ class Limiter:
             raise
         call.ticket = ticket
 
-    def _keep_order(self, claims: list[Claim], credits: int) -> None:
-        """A newcomer does not pass those who are waiting. Budgets differ: a cheap call may fit."""
+    def _keep_order(
+        self, call: Applicant, claims: list[Claim], own: tuple[Limit, ...], credits: int
+    ) -> None:
+        """Nobody passes a call that has waited longer. Budgets differ: a cheap call may fit."""
+        since = call.waiting_since or monotonic()
         for claim in claims:
-            line = self._lines.get(claim.counter)
-            if line and claim.limit.wait and claim.limit.kind != "credits":
+            limit, line = claim.limit, self._lines.get(claim.counter)
+            if line is None or not limit.wait or limit.kind == "credits":
+                continue
+            has_queued = call.place is not None and call.place.line is line
+            is_next_try = call.claims is not None and limit in own
+            if line.places[0].since <= since and not (has_queued or is_next_try):
                 claim.is_full, claim.reset = True, line.reset
                 raise Full([claim], credits)
+
+    def _line_up(self, call: Applicant, full: Full) -> None:
+        now, counter = monotonic(), full.claim.counter
+        since = call.waiting_since = call.waiting_since or now
+        until = since + min(claim.limit.wait for claim in full.claims if claim.is_full)
+        if now >= until:
+            call.leave_line()
+            return
+        line = self._lines.get(counter) or Line(self._lines, counter)
+        line.reset = full.claim.reset
+        if call.place is None or call.place.line is not line:
+            call.leave_line()
+            call.place = line.join(since)
+        if call.place is not None:
+            call.place.until = until

@@ -33,12 +33,13 @@ class _Rate:
 
     def add(self, holder: str, idle_before: float) -> _Window | None:
         """A live window is never pushed out, and one entry's flood leaves the others room."""
-        for _ in range(4):
-            oldest = next(iter(self.windows), None)
-            if oldest is None or self.windows[oldest].steps[-1].closes > idle_before:
+        crowd, removed = holder.partition("/")[0], 0
+        while self.windows and (removed < 4 or self.crowds[crowd] >= MAX_HOLDERS):
+            oldest = next(iter(self.windows))
+            if self.windows[oldest].steps[-1].closes > idle_before:
                 break
             self.remove(oldest)
-        crowd = holder.partition("/")[0]
+            removed += 1
         if self.crowds[crowd] >= MAX_HOLDERS:
             return None
         self.crowds[crowd] += 1
@@ -108,7 +109,9 @@ class Memory:
         if window is None or not amount:
             claim.is_full, claim.reset = True, period
             return
-        steps = window.steps
+        steps, closes = window.steps, now + period / STEPS
+        if steps and steps[-1].closes > closes:  # a reload has shortened the period
+            steps[-1].closes = now
         while steps and steps[0].closes + period <= now:
             window.calls -= steps[0].calls
             steps.pop(0).calls = 0
@@ -116,7 +119,7 @@ class Memory:
             claim.is_full, claim.reset = True, _frees_at(window, amount) + period - now
             return
         if not steps or steps[-1].closes < now:
-            steps.append(_Step(now + period / STEPS))
+            steps.append(_Step(closes))
             rate.windows.move_to_end(claim.holder)
         step = steps[-1]
         step.calls += 1

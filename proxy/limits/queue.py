@@ -2,56 +2,68 @@
 
 import asyncio
 import bisect
+from dataclasses import dataclass
 from time import monotonic
 
-from proxy.limits.ticket import Claim
-
 MAX_WAITING = 1_000  # for each counter
-POLL = 0.05  # another replica gives allowance back without telling us
+POLL = 0.05  # time and other replicas give allowance back without telling us
 
 Counter = tuple[str, str]
 
 
-class Line:
-    def __init__(self, lines: dict[Counter, "Line"], counter: Counter) -> None:
-        self.reset = 0.0  # as the last call to join found it
-        self._lines, self._counter = lines, counter
-        self._waiting: list[tuple[float, asyncio.Future[None]]] = []
-        self._timer: asyncio.TimerHandle | None = None
+@dataclass(slots=True, eq=False)
+class Place:
+    """A call keeps its place while it tries again, so that nobody slips past it."""
 
-    @property
-    def is_full(self) -> bool:
-        return len(self._waiting) >= MAX_WAITING
+    line: "Line"
+    since: float
+    until: float = 0.0
+    turn: asyncio.Future[None] | None = None
 
-    async def wait(self, claim: Claim, since: float) -> None:
-        """Return at the call's turn, or when its time is up."""
+    async def wait(self) -> None:
+        """Return when the call should try again: at its turn, or when its time is up."""
         loop = asyncio.get_running_loop()
-        self.reset, turn = claim.reset, loop.create_future()
-        place = (since, turn)
-        bisect.insort(self._waiting, place, key=lambda each: each[0])
-        if self._timer is None:
-            self._timer = loop.call_later(POLL, self._poll)
+        self.turn = loop.create_future()
         # The event loop's timers are whole milliseconds, and may be early by one.
-        patience = loop.call_later(since + claim.limit.wait - monotonic() + 0.002, self._end, place)
-        await turn
-        patience.cancel()
+        timer = loop.call_later(self.until - monotonic() + 0.002, self.wake)
+        await self.turn
+        timer.cancel()
+
+    def wake(self) -> None:
+        if self.turn is not None and not self.turn.done():
+            self.turn.set_result(None)
+
+
+class Line:
+    """It is in `lines` for as long as anyone is in it."""
+
+    def __init__(self, lines: dict[Counter, "Line"], counter: Counter) -> None:
+        self.counter = counter
+        self.reset = 0.0  # as the last call to try found it
+        self.places: list[Place] = []
+        self._lines = lines
+        self._timer = asyncio.get_running_loop().call_later(POLL, self._poll)
+        lines[counter] = self
+
+    def join(self, since: float) -> Place | None:
+        if len(self.places) >= MAX_WAITING:
+            return None
+        bisect.insort(self.places, place := Place(self, since), key=lambda each: each.since)
+        return place
+
+    def leave(self, place: Place) -> None:
+        """However the first in line leaves, the next tries at once."""
+        was_first = place is self.places[0]
+        self.places.remove(place)
+        if not self.places:
+            self._timer.cancel()
+            del self._lines[self.counter]
+        elif was_first:
+            self.advance()
 
     def advance(self) -> None:
-        """Let the first in line try. If it gets in, it advances the line again."""
-        if self._waiting:
-            self._end(self._waiting[0])
-
-    def _end(self, place: tuple[float, asyncio.Future[None]]) -> None:
-        if not place[1].done():
-            self._waiting.remove(place)
-            place[1].set_result(None)
+        self.places[0].wake()
 
     def _poll(self) -> None:
-        if self._waiting:
-            self._timer = asyncio.get_running_loop().call_later(POLL, self._poll)
-            self.advance()
-        else:
-            del self._lines[self._counter]
-
-    def __bool__(self) -> bool:
-        return bool(self._waiting)
+        self._timer = asyncio.get_running_loop().call_later(POLL, self._poll)
+        self.advance()

@@ -52,14 +52,17 @@ local read, write = {}, {}
 function read.rate(counter)
   local packed, period, steps = redis.call('GET', counter.key), counter.span, {}
   local stored = packed and cmsgpack.unpack(packed) or {}
+  local closes = now + math.floor(period / STEPS) - 1
   for i = 1, #stored, 2 do
+    -- A reload has shortened the period, or the clock was set back.
+    if stored[i] > closes then stored[i], counter.is_mended = now, true end
     if stored[i] + period >= now then
       steps[#steps + 1], steps[#steps + 2] = stored[i], stored[i + 1]
       counter.used = counter.used + stored[i + 1]
     end
   end
   if #steps == 0 or steps[#steps - 1] < now then
-    steps[#steps + 1], steps[#steps + 2] = now + math.floor(period / STEPS) - 1, 0
+    steps[#steps + 1], steps[#steps + 2] = closes, 0
   end
   local calls = counter.used
   for i = 1, #steps, 2 do
@@ -130,7 +133,7 @@ for _, ticket in ipairs(batch.tickets) do
 end
 
 for _, counter in ipairs(counters) do
-  if counter.added > 0 then write[counter.kind](counter) end
+  if counter.added > 0 or counter.is_mended then write[counter.kind](counter) end
 end
 for spender, credits in pairs(usage) do add_usage(spender, today, credits) end
 

@@ -48,7 +48,7 @@ class RedisStore:
 
     async def apply(self, batch: Batch) -> None:
         sent_at, settlements = monotonic(), batch.settlements
-        today = int((time() if self._clock is None else sent_at + self._clock) // periods.DAY)
+        today = self._today()
         counters: dict[tuple[str, str], int] = {}
         specs: list[Any] = []
 
@@ -105,21 +105,24 @@ class RedisStore:
     async def usage(self, since: int) -> list[Spend]:
         with _translated():
             async with asyncio.timeout(5 * TIMEOUT):
-                await self.apply(Batch())  # checks the format
-                today = int((await self._redis.time())[0] // periods.DAY)
+                await self.apply(Batch())  # checks the format, and reads the server's clock
+                today = self._today()
                 days = range(max(since, today - USAGE_DAYS), today + 1)
                 pipeline = self._redis.pipeline(transaction=False)
                 for day in days:
                     pipeline.hgetall(f"firescreen:usage:{day}")
                 tables = await pipeline.execute()
         return sorted(
-            Spend(str(periods.to_date(day)), *spender.decode().split("\n"), int(credits))  # type: ignore[call-arg]
+            _spend(day, spender, credits)
             for day, table in zip(days, tables, strict=True)
             for spender, credits in table.items()
         )
 
     async def close(self) -> None:
         await self._redis.aclose()
+
+    def _today(self) -> int:
+        return int((time() if self._clock is None else monotonic() + self._clock) // periods.DAY)
 
     def _leases(self, tickets: list[Ticket]) -> list[tuple[str, str]]:
         return [
@@ -152,6 +155,14 @@ def _key(kind: str, limit: str, holder: str) -> str:
 
 def _spender(team: str, caller: str) -> str:
     return f"{team}\n{caller}"  # no name holds a line break
+
+
+def _spend(day: int, spender: bytes, credits: bytes) -> Spend:
+    try:
+        team, caller = spender.decode().split("\n")
+        return Spend(str(periods.to_date(day)), team, caller, int(credits))
+    except ValueError:
+        raise BadStore(f"the store is damaged at firescreen:usage:{day}") from None
 
 
 @contextmanager

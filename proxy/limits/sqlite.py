@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from time import time
+from time import monotonic, sleep, time
 from typing import Any, TypeVar
 
 from proxy import jsontext
@@ -50,6 +50,7 @@ class SqliteStore:
         self._path = path
         self._writer = ThreadPoolExecutor(1, "sqlite")
         self._db: sqlite3.Connection | None = None
+        self._has_failed = False
 
     async def apply(self, batch: Batch) -> None:
         loop = asyncio.get_running_loop()
@@ -73,9 +74,12 @@ class SqliteStore:
 
     def _apply(self, batch: Batch) -> None:
         db = self._db = self._db or self._open()
+        has_failed, self._has_failed = self._has_failed, True
         with db:
             # The write lock comes first, so another process cannot spend what this one reads.
             db.execute("BEGIN IMMEDIATE")
+            if has_failed:  # only a write shows that a full disk has room again
+                db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             now = time()
             today = int(now // periods.DAY)
             budgets: Counter[tuple[str, str, int]] = Counter()
@@ -90,6 +94,7 @@ class SqliteStore:
             for table, sums in (("budgets", budgets), ("usage", usage)):
                 if rows := [(*key, credits) for key, credits in sums.items() if credits]:
                     db.execute(_ADD.format(table), [jsontext.encode(rows).decode()])
+        self._has_failed = False
         for position in admitted:
             batch.tickets[position].day = today
 
@@ -112,7 +117,7 @@ class SqliteStore:
             self._is_new(db)  # refuse a file that is not ours before anything writes to it
             if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise sqlite3.DatabaseError(" ".join(verdict.split()))
-            db.execute("PRAGMA journal_mode = WAL")
+            _switch_to_wal(db, monotonic() + self.patience)
             db.execute("PRAGMA synchronous = FULL")
             with db:
                 db.execute("BEGIN IMMEDIATE")
@@ -138,10 +143,24 @@ class SqliteStore:
             raise self._bad("is not a firescreen ledger; choose another path")
         if version != FORMAT:
             raise self._bad(f"has format {version}, and this release reads {FORMAT}; upgrade it")
+        if lost := {*_TABLES} - {name for (name,) in db.execute("SELECT name FROM sqlite_master")}:
+            raise sqlite3.DatabaseError(f"it has no table {min(lost)}")
         return False
 
     def _bad(self, problem: str) -> BadStore:
         return BadStore(f"the store {self._path} {problem}")
+
+
+def _switch_to_wal(db: sqlite3.Connection, deadline: float) -> None:
+    """SQLite does not wait for this lock, so two processes that start together would clash."""
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or monotonic() > deadline:
+                raise
+        sleep(0.01)
 
 
 def _decide(
@@ -176,11 +195,8 @@ def _decide(
             counter = (claim.limit.name, claim.holder)
             claim.left = claim.figure.amount - spent[counter]
             if credits and claim.left < credits:
-                claim.is_full, claim.reset, fits = (
-                    True,
-                    spans[counter][1] * periods.DAY - now,
-                    False,
-                )
+                claim.is_full, fits = True, False
+                claim.reset = spans[counter][1] * periods.DAY - now
         if fits:
             admitted.append(position)
             usage[ticket.team or "", ticket.caller, today] += credits

@@ -82,6 +82,7 @@ def headers(claims: list[Claim]) -> str:
     if rate is None:
         return lines
     return (
-        f"X-RateLimit-Limit: {rate.figure.amount}\r\nX-RateLimit-Remaining: {rate.left}\r\n"
+        f"X-RateLimit-Limit: {rate.figure.amount}\r\n"
+        f"X-RateLimit-Remaining: {rate.left if rate.left > 0 else 0}\r\n"
         f"X-RateLimit-Reset: {whole_seconds(rate.reset)}\r\n{lines}"
     )
