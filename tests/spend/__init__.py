@@ -1,0 +1,1 @@
+"""Limits, their stores, the cache and failover."""
