@@ -1,0 +1,158 @@
+"""The whole proxy in this process, with transports in place of its sockets."""
+
+import asyncio
+import logging
+import os
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from proxy.firecrawl.mock.app import Mock
+from proxy.runtime.service import Service
+from proxy.wire.connection import Connection, Shared
+from proxy.wire.messages import Peer
+from proxy.wire.pool import Pool
+from proxy.wire.reader import RequestReader
+
+POLICY = Path(__file__).with_name("policy.yaml")
+MAX_TURNS = 10_000  # nothing here waits for a clock, so more turns of the loop mean a hang
+
+
+class Transport(asyncio.Transport):
+    def __init__(self, protocol, on_write):
+        super().__init__({"peername": ("127.0.0.1", 1)})
+        self.protocol, self.write = protocol, on_write
+        self.closing = self.lost = self.paused = False
+        protocol.connection_made(self)
+
+    async def deliver(self, pieces):
+        for piece in filter(None, pieces):
+            await turn_until(lambda: not self.paused or self.closing)
+            if not self.closing:
+                self.protocol.data_received(piece)
+
+    def end(self):
+        if not self.closing and not self.protocol.eof_received():
+            self.close()
+
+    def close(self):
+        if not self.closing:
+            self.closing = True
+            asyncio.get_running_loop().call_soon(self._lose)
+
+    abort = close
+
+    def _lose(self):
+        self.lost = True
+        self.protocol.connection_lost(None)
+
+    def is_closing(self):
+        return self.closing
+
+    def pause_reading(self):
+        self.paused = True
+
+    def resume_reading(self):
+        self.paused = False
+
+    def get_write_buffer_size(self):
+        return 0
+
+    def can_write_eof(self):
+        return True
+
+    def write_eof(self):
+        self.close()
+
+
+class Upstream:
+    """Stands in for the dialer. It sends `script` and closes; with none, the mock answers."""
+
+    def __init__(self):
+        self.script = None
+        self._tasks = set()
+
+    async def connect(self, protocol, time_left):
+        def on_write(message):
+            self._tasks.add(task := asyncio.create_task(self._answer(transport, message)))
+            task.add_done_callback(self._tasks.discard)
+
+        transport = Transport(protocol, on_write)
+
+    async def _answer(self, transport, message):
+        reader = RequestReader(Peer("proxy"))
+        reader.feed(message)
+        assert [each.fault for each in reader.ready] == [None], message
+        pieces = self.script
+        if pieces is None:
+            reader.ready[0].target = reader.ready[0].target.removeprefix(b"/prefix")
+            response = await Mock().handle(reader.ready[0])
+            pieces = [b"HTTP/1.1 %d X\r\n\r\n%b" % (response.status, response.body)]
+        await transport.deliver(pieces)
+        transport.end()
+
+
+class Rig(logging.Handler):
+    """The proxy logs the faults that it survives, and `exchange` raises them again."""
+
+    def __init__(self):
+        super().__init__(logging.ERROR)
+        self._faults = []
+        self._upstream = Upstream()
+        self._stack = AsyncExitStack()
+        self._runner = asyncio.Runner()
+        self._loop = self._runner.get_loop()
+
+    def __enter__(self):
+        logging.root.addHandler(self)
+        self._loop.run_until_complete(self._start())
+        return self
+
+    def __exit__(self, *_):
+        self._loop.run_until_complete(self._stack.aclose())
+        self._runner.close()
+        logging.root.removeHandler(self)
+
+    def emit(self, record):
+        self._faults.append(
+            record.exc_info[1] if record.exc_info else AssertionError(record.getMessage())
+        )
+
+    def exchange(self, pieces, script=None):
+        """Send these pieces on a new connection, half-close it, and return each write back."""
+        self._faults.clear()
+        self._upstream.script = script
+        try:
+            return self._loop.run_until_complete(self._exchange(pieces))
+        finally:
+            if self._faults:
+                raise self._faults[0]
+
+    async def _start(self):
+        self._service = Service(POLICY, lambda policy: policy)
+        audit = os.open(os.devnull, os.O_WRONLY)
+        self._stack.callback(os.close, audit)
+        await self._stack.enter_async_context(self._service.running(audit))
+        state = self._service.state
+        for client in state.in_force.front.gateway.upstreams.clients.values():
+            client.pool = Pool(self._upstream, state.capacity)
+
+    async def _exchange(self, pieces):
+        state, written = self._service.state, []
+        connection = Connection(Shared(self._service.handle, state.capacity, False))
+        transport = Transport(connection, written.append)
+        await transport.deliver(pieces)
+        await turn_until(lambda: not transport.paused or transport.closing)
+        transport.end()
+        await turn_until(lambda: transport.lost)
+        await asyncio.sleep(0)
+        state.audit.flush()
+        assert (state.capacity.calls, state.capacity.buffered) == (0, 0), state.capacity
+        return written
+
+
+async def turn_until(condition):
+    for _ in range(MAX_TURNS):
+        if condition():
+            return
+        await asyncio.sleep(0)
+    raise AssertionError("the connection hangs")

@@ -1,0 +1,48 @@
+"""The fuzz targets without the fuzzer: their seeds, and each input that a run stopped on."""
+
+import pytest
+
+from proxy import jsontext
+from tests.fuzz.rig import Rig
+from tests.fuzz.seeds import SEEDS
+from tests.fuzz.targets import TARGETS, load_policy
+
+FINDINGS = {
+    "a key that is not UTF-8": (
+        "replies",
+        b'HTTP/1.1 200 OK\r\n\r\n{"success": true, "data": {"web": [{"\x83": "t"}]}}',
+    ),
+    "a key that is not UTF-8, in every format": (
+        "results",
+        b'{"success": true, "data": {"web": [{"\x8d": 1}]}, "results": [{"\x8d": 1}]}',
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def rig():
+    with Rig() as rig:
+        yield rig
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_target_passes_its_seeds(rig, target):
+    for seed in SEEDS[target]:
+        TARGETS[target](rig, seed)
+
+
+@pytest.mark.parametrize(("target", "data"), FINDINGS.values(), ids=FINDINGS)
+def test_a_finding_is_handled(rig, target, data):
+    TARGETS[target](rig, data)
+
+
+def test_policy_seeds_load_and_so_reach_the_summary_and_the_diff():
+    for seed in SEEDS["policies"]:
+        assert load_policy(seed).routes
+
+
+@pytest.mark.parametrize("target", ["requests", "replies", "results", "bodies", "jsonrpc"])
+def test_a_crash_that_the_proxy_survives_fails_the_target(rig, target, monkeypatch):
+    monkeypatch.setattr(jsontext, "decode", lambda text: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        TARGETS[target](rig, SEEDS[target][0])
