@@ -13,7 +13,7 @@ from tests.support.processes import ANY_PORT, firescreen
 from tests.support.programs import ROOT, lack, until
 
 FORMAT_1 = (ROOT / "tests" / "fixtures" / "ledger-format-1.sql").read_text()
-WITH_A_FREE_ROUTE = policy("{credits: 1000/month}").replace("routes: {", "routes: {/free: *route, ")
+WITH_A_FREE_ROUTE = policy("{credits: 50/month}").replace("routes: {", "routes: {/free: *route, ")
 
 
 def write(path, script):
@@ -104,8 +104,9 @@ def test_a_full_disk_refuses_budgeted_calls_and_loses_nothing(serve, upstream):
     room = (proxy.folder / "spend.db-wal").stat().st_size, resource.RLIM_INFINITY
     before = resource.prlimit(proxy.process.pid, resource.RLIMIT_FSIZE, room)
 
-    for _ in range(3):
-        refused = proxy.search(key="ann")
+    # The second is over the budget. It needs no write, which must not pass for a recovery.
+    for sources in (["web"], ["web", "news", "images"], ["web"]):
+        refused = proxy.search(key="ann", limit=100, sources=sources)
         assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
     release()
     assert held.reply().status == proxy.search("/free", key="ann").status_code == 200
@@ -114,6 +115,6 @@ def test_a_full_disk_refuses_budgeted_calls_and_loses_nothing(serve, upstream):
 
     resource.prlimit(proxy.process.pid, resource.RLIMIT_FSIZE, before)
     until(lambda: recorded(proxy) == 6)
-    assert proxy.search(key="ann").headers["X-Credits-Remaining"] == "994"
+    assert proxy.search(key="ann").headers["X-Credits-Remaining"] == "44"
     until(lambda: "the store is back" in proxy.log)
     assert proxy.log.count("calls that need it get 503") == 1
