@@ -5,7 +5,8 @@ import gc
 import logging
 import signal
 import sys
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import uvloop
@@ -33,6 +34,16 @@ def settle_in() -> None:
     # Freeing one large block teaches glibc to keep blocks up to that size, where it would
     # otherwise map and unmap every large reply.
     bytes(8 << 20)
+
+
+@contextmanager
+def no_collections() -> Iterator[None]:
+    """A load makes many objects and no cycles. Each scan of them would stop every call."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def stop_signal() -> asyncio.Event:

@@ -43,3 +43,5 @@ async def serve(service: Service, announce: Callable[[str], None]) -> None:
         await asyncio.sleep(NOTICE)
         for server in servers:
             await server.stop(DRAIN - NOTICE if server is public else 0)
+        if state.capacity.calls:
+            log.warning("calls that were cut off, after %d s: %d", DRAIN, state.capacity.calls)

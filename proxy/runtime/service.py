@@ -20,6 +20,7 @@ from proxy.limits.limiter import Limiter
 from proxy.limits.store import store_at
 from proxy.policy.load import load
 from proxy.policy.model import Policy
+from proxy.runtime.process import no_collections
 from proxy.runtime.tls import Tls, read_certificate
 from proxy.runtime.watch import Files
 from proxy.surfaces.front import Front
@@ -107,8 +108,7 @@ class Service:
                 await asyncio.wait_for(self._asked.wait(), POLL)
             if self._asked.is_set():
                 self._asked.clear()
-                self._files.forget()
-                await self._reload()
+                await self._reload(None)
                 continue
             replaced, rewritten = self._files.changes()
             if self._watch:
@@ -120,14 +120,14 @@ class Service:
                     *(path, os.getpid()),
                 )
             if replaced:
-                self._files.forget(replaced)
-                await self._reload()
+                await self._reload(replaced)
 
-    async def _reload(self) -> None:
+    async def _reload(self, changed: list[Path] | None) -> None:
         """Build the new policy whole, off the event loop, and only then swap one reference."""
         reload = Reload(datetime.now(UTC), True)
         try:
-            self._install(*await asyncio.to_thread(self._rebuild))
+            with no_collections():
+                self._install(*await asyncio.to_thread(self._rebuild, changed))
         except Exception as error:
             reason = "restart" if isinstance(error, NeedsRestart) else "invalid"
             reload = Reload(reload.time, False, reason, str(error).splitlines()[:100])
@@ -139,7 +139,8 @@ class Service:
         self.state.last_reload = reload
         self.state.reloads[reload.reason or "ok"] += 1
 
-    def _rebuild(self) -> tuple[InForce, ssl.SSLContext | None]:
+    def _rebuild(self, changed: list[Path] | None) -> tuple[InForce, ssl.SSLContext | None]:
+        self._files.refresh(changed)
         old, (new, certificate) = self.policy, self._load()
         fixed = [
             key for key in ("listen", "admin", "store") if getattr(old, key) != getattr(new, key)

@@ -41,14 +41,16 @@ class Files:
             raise content.with_traceback(None)
         return content
 
-    def forget(self, paths: list[Path] | None = None) -> None:
-        """Have these files, or all, read afresh by the next load."""
+    def refresh(self, paths: list[Path] | None) -> None:
+        """Read these files, or all, afresh. They stay watched even if the next load fails early."""
         for path in list(self._files) if paths is None else paths:
-            self._files.pop(path).handle.close()
+            self._files[path].handle.close()
+            self._files[path] = _open(path)
         self._used.clear()
 
     def keep_used(self) -> None:
-        self.forget([path for path in self._files if path not in self._used])
+        for path in self._files.keys() - self._used:
+            self._files.pop(path).handle.close()
 
     def changes(self) -> tuple[list[Path], list[Path]]:
         """Files that were replaced, and files written in place. Each must be at rest first."""
