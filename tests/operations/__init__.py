@@ -1,0 +1,1 @@
+"""Reloading, stopping, watching and deploying a proxy."""
