@@ -16,7 +16,7 @@ from proxy.policy.model import Upstream
 from proxy.policy.scalars import is_header_safe
 from proxy.wire.capacity import Capacity
 from proxy.wire.dialer import Dialer
-from proxy.wire.link import Answer, Late, LinkError
+from proxy.wire.link import Answer, Late, LinkError, NoRoom
 from proxy.wire.pool import Pool
 
 log = logging.getLogger(__name__)
@@ -97,6 +97,8 @@ class Client:
     def refusal(self, outcome: Answer | LinkError, key: str, is_own_key: bool) -> Refusal:
         """What the caller is told of a failed exchange. It counts toward health, too."""
         rule = f"upstreams.{self.name}"
+        if isinstance(outcome, NoRoom):
+            return Refusal("UNAVAILABLE", f"The upstream {outcome}", rule="capacity", retry_after=1)
         if isinstance(outcome, LinkError):
             self._fail(str(outcome))
             code = "UPSTREAM_TIMEOUT" if isinstance(outcome, Late) else "UPSTREAM_ERROR"

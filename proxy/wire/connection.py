@@ -226,7 +226,7 @@ class Connection(asyncio.Protocol):
         held = len(self._current.body) if self._current is not None else 0
         if self in self._shared.connections:
             held += len(self._unread) + len(self._reader.body)
-            held += sum(len(request.body) for request in self._reader.ready)
+            held += sum(request.size for request in self._reader.ready)
             held += self._unsent()
         self._shared.capacity.buffered += held - self._held
         self._held = held

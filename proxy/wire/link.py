@@ -14,6 +14,7 @@ from proxy.wire.eager import Batch, Signal
 MAX_REPLY = 64 << 20
 MAX_REPLY_HEAD = 64 << 10  # informational replies included
 MAX_FRAMING = 1 << 20
+MAX_PIECES = 1 << 16  # each costs 80 bytes to join, however small it is
 MAX_IDLE = 30.0
 MAX_AGE = 300.0  # so that a change of address is noticed
 
@@ -47,6 +48,10 @@ class Late(LinkError):
 
 class LateToConnect(Unreachable, Late):
     pass
+
+
+class NoRoom(LinkError):
+    """The proxy, not the upstream, is at fault."""
 
 
 class Link(asyncio.Protocol):
@@ -148,7 +153,9 @@ class Link(asyncio.Protocol):
         elif self._received > MAX_REPLY_HEAD and not self._pieces:
             self._fail(LinkError("sent headers without end"))
         elif self._capacity.buffered > 2 * MAX_BUFFERED:
-            self._fail(LinkError("sent more than the proxy can hold at once"))
+            self._fail(NoRoom("sent more than the proxy can hold at once"))
+        elif len(self._pieces) > MAX_PIECES:
+            self._pieces[:] = [b"".join(self._pieces)]
 
     def _fail(self, error: LinkError) -> None:
         self.close()

@@ -38,6 +38,10 @@ class Request(Struct, gc=False):
     fault: Refusal | None = None  # why the server could not take it; the handler words the reply
 
     @property
+    def size(self) -> int:
+        return sum(map(len, (self.target, self.body, *self.headers, *self.headers.values())))
+
+    @property
     def path(self) -> bytes:
         return self.target.partition(b"?")[0]
 

@@ -24,11 +24,13 @@ class Pool:
         idle = self._idle
         while idle and not idle[-1].can_send():
             idle.pop()
-        reused = bool(idle)
+        dropped = None
         while True:
-            link = idle.pop() if reused else await asyncio.create_task(self._open(deadline))
-            if not reused and not link.can_send():
-                raise Unreachable("closed the connection at once")
+            is_reused = bool(idle) and dropped is None
+            try:
+                link = idle.pop() if is_reused else await self._connect(deadline)
+            except Unreachable as error:
+                raise dropped or error from None  # a first try was sent, and may have been charged
             link.send(message, deadline)
             await link.done.wait()
             outcome, link.outcome = link.outcome, None
@@ -37,10 +39,16 @@ class Pool:
                     idle.append(link)
                 return outcome
             assert outcome is not None
-            if not (reused and isinstance(outcome, Dropped)):
+            if not (is_reused and isinstance(outcome, Dropped)):
                 raise outcome
-            # The upstream closed it just as we took it. That earns one more try, on a new one.
-            reused = False
+            # The upstream may have closed it just as we took it. That earns one try on a new one.
+            dropped = outcome
+
+    async def _connect(self, deadline: float) -> Link:
+        link = await asyncio.create_task(self._open(deadline))
+        if not link.can_send():
+            raise Unreachable("closed the connection at once")
+        return link
 
     async def _open(self, deadline: float) -> Link:
         link = Link(self._capacity)

@@ -69,6 +69,7 @@ REPLIES = [
             ("of 4 GiB", 4096 * MIB, 502),
         ]
     ),
+    ("64 MiB of one-byte chunks", [search(f"crumbs {REPLY // 6}")], 200),
     ("64 MiB rewritten", [search(f"sized {REPLY}", "/sources")], 200),
     ("64 MiB over MCP", [tool_call(f"sized {REPLY}")], 200),
 ]

@@ -126,13 +126,56 @@ async def unread_replies(trial):
     await _recover(trial, upstream, clients, 1024)
 
 
+async def replies_at_once(trial):
+    """More large replies at once than it can hold"""
+    upstream, count, size = await trial.upstream(), 40, 32 * MIB
+    trial.serve(PLAIN_POLICY, UPSTREAM=upstream.url)
+
+    async def status():
+        reply = await trial.ask(search(f"sized {size}"))
+        return reply and reply.status
+
+    statuses = Counter(await asyncio.gather(*(status() for _ in range(count))))
+    trial.expect(statuses.keys() <= {200, 503}, "a call is served or gets 503", statuses)
+    trial.note(f"{count} replies of {size // MIB} MiB: {statuses[503]} refused with 503")
+    await _recover(trial, upstream, [], 1536)
+
+
+async def queued_heads(trial):
+    """Large heads, pipelined behind calls that do not end"""
+    upstream = await trial.upstream()
+    trial.serve(PLAIN_POLICY, UPSTREAM=upstream.url)
+    queue = search("hold") + search("answer", lines=f"X-Padding: {'x' * 30_000}\r\n") * 15
+    clients, answers = [await trial.connect() for _ in range(2 * CROWD)], []
+    for client in clients:
+        client.send(queue)
+        answers.append(asyncio.create_task(client.reply()))
+        await client.writer.drain()
+        if len(answers) % 20 == 0:
+            await trial.expect_probes("among queued heads")  # which also lets the proxy keep up
+    upstream.release.set()
+    statuses = Counter(reply and reply.status for reply in await asyncio.gather(*answers))
+    trial.expect(statuses.keys() <= {200, 503}, "a call is served or gets 503", statuses)
+    trial.note(f"{len(clients) * len(queue) // MIB} MiB: {statuses[503]} clients refused with 503")
+    await _recover(trial, upstream, clients, 512)
+
+
 async def _recover(trial, upstream, clients, most_memory):
     for client in clients:
         client.close()
-    upstream.hang_up()
+    upstream.stop()  # or the proxy would rightly keep its idle connections there
     await trial.expect_descriptors_back()
+    await upstream.start()
     await trial.expect_service("afterwards")
     trial.note(trial.expect_memory(most_memory))
 
 
-TRIALS = [slow_clients, few_descriptors, few_descriptors_with_tls, twice_the_calls, unread_replies]
+TRIALS = [
+    slow_clients,
+    few_descriptors,
+    few_descriptors_with_tls,
+    twice_the_calls,
+    unread_replies,
+    replies_at_once,
+    queued_heads,
+]

@@ -104,6 +104,11 @@ class Upstream:
                 writer.write(whole)
             case ["sized" | "chunked" | "unsized" as framing, size]:
                 await _pour(writer, framing, found(query, "|"), int(size))
+            case ["crumbs", count]:
+                body = found(query)
+                writer.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+                writer.write(b"1\r\n \r\n" * int(count))
+                writer.write(b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body))
             case _:
                 writer.write(whole)
 

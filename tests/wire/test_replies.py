@@ -193,3 +193,11 @@ def test_an_old_connection_is_retired_so_that_a_new_address_is_noticed(monkeypat
     monkeypatch.setattr("proxy.wire.link.MAX_AGE", -1)
     link = receive(SIZED, False, 1000)
     assert (link.outcome, link.alive) == (Answer(200, BODY), False)
+
+
+def test_a_dropped_call_keeps_its_price_when_the_retry_cannot_connect(serve, upstream):
+    proxy = serve(None)
+    assert proxy.search().status_code == 200
+    upstream.answer(upstream.shutdown, upstream.socket.close, CLOSE)
+    assert "without answering" in proxy.search(limit=20).json()["error"]
+    assert proxy.audit(2)[1]["credits"] == 4
