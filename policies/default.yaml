@@ -25,7 +25,6 @@ x-fields:
     enterprise: allow
     threatProtection:
       fields: [mode, riskScoreThreshold, blacklist, whitelist, blockedTlds, failurePolicy]
-  papers: &papers [query, k, authors, categories, from, to]
 
 routes:
   /v2/search: {operation: search, auth: none, fields: *search}
@@ -37,7 +36,10 @@ routes:
     fields: [query, k, passages, types, repos, sources, topic, language, license,
              min_stars, max_stars, archived, fork, skills]
 
-  /v2/search/research/papers: {operation: papers, auth: none, fields: *papers}
+  /v2/search/research/papers:
+    operation: papers
+    auth: none
+    fields: [query, k, authors, categories, from, to, sort]
   /v2/search/research/papers/{id}: {operation: paper, auth: none, fields: [query, k]}
   /v2/search/research/papers/{id}/similar:
     operation: related_papers
@@ -56,7 +58,7 @@ routes:
           domainTools: drop
           toolDetail: drop
       firecrawl_developer_search: {fields: [query, k, skills]}
-      firecrawl_research_search_papers: {fields: *papers}
+      firecrawl_research_search_papers: {fields: [query, k, authors, categories, from, to]}
       firecrawl_research_inspect_paper: {fields: [paperId]}
       firecrawl_research_related_papers: {fields: [seed_ids, intent, mode, k, rerank]}
       firecrawl_research_read_paper: {fields: [paperId, question, k]}

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 import sys
 from argparse import Namespace
 
@@ -22,7 +21,6 @@ def run(options: Namespace) -> None:
 
 async def _serve(options: Namespace) -> None:
     stop, service = process.stop_signal(), Service(options.policy, lambda policy: policy)
-    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, service.ask_for_reload)
     route = _route(service.policy, options.route)
     credential = os.environ.get(KEY_VARIABLE, "").strip()
     if not credential and not route.anonymous:

@@ -125,7 +125,7 @@ _SCRAPE_OPTIONS = Field(
 _THREAT_PROTECTION = Field(
     OBJECT,
     fields={
-        "mode": Field(TEXT, choices=("off", "normal")),
+        "mode": Field(TEXT, choices=_words("off manual-only normal zscaler")),
         "riskScoreThreshold": _amount(),
         "blacklist": _texts(),
         "whitelist": _texts(),
@@ -219,6 +219,7 @@ PAPERS = Operation(
         "categories": _texts("Subject classes, such as cs.LG."),
         "from": Field(DATE, "The earliest date."),
         "to": Field(DATE, "The latest date."),
+        "sort": Field(TEXT, "The order.", choices=("relevance", "date_desc")),
         **_ATTRIBUTION,
     },
     "Find research papers on a topic. Use it first: it gives the ids that the other paper tools"

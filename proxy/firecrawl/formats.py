@@ -98,5 +98,5 @@ def _as_source(hit: Values) -> Values:
     source = {"url": text(hit, "url"), "title": text(hit, "title"), "snippet": snippet}
     published = text(hit, "publishedAt")
     if not published and type(metadata := hit.get("metadata")) is dict:
-        published = text(metadata, "publishedAt")
+        published = text(metadata, "publishedAt", "publishedTime")
     return source | {"publishedAt": published} if published else source

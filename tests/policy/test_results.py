@@ -216,7 +216,7 @@ MIXED = {
     "web": [
         {"url": A, "title": "One\nURL: x", "description": "d", "publishedAt": "2020"},
         {"url": BAD},
-        {"url": B, "markdown": " \n" + "m" * 300, "metadata": {"publishedAt": "2021"}},
+        {"url": B, "markdown": " \n" + "m" * 300, "metadata": {"publishedTime": "2021"}},
     ],
 }
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from proxy.firecrawl.catalogue import Field, Values
-from proxy.firecrawl.kinds import OBJECT, TAGGED, as_list
+from proxy.firecrawl.kinds import OBJECT, TAGGED
 
 Path = list[str | int]
 
@@ -32,7 +32,7 @@ def from_query(fields: Mapping[str, Field], parameters: Values) -> Values:
 
     def convert(field: Field, value: Any) -> Any:
         if field.many:
-            return as_list(value)
+            return value if type(value) is list else [value]
         return value if (converted := field.kind.read(value)) is None else converted
 
     return {
