@@ -24,7 +24,7 @@ def render(results: Results, form: str) -> bytes:
     reply = results.reply
     if form == "v2" and not (results.kept or results.max_chars or reply.is_v1):
         return reply.body
-    whole = envelope(results)
+    whole = envelope(results, opens_hits=form != "v2")
     if form == "v2":
         return jsontext.encode(whole)
     groups = sorted(reply.groups, key=lambda name: name != "web")
@@ -43,10 +43,10 @@ def render(results: Results, form: str) -> bytes:
     return jsontext.encode(whole | {"data": hits})
 
 
-def envelope(results: Results) -> Values:
+def envelope(results: Results, opens_hits: bool = True) -> Values:
     """Firecrawl's v2 envelope, with the result rules applied."""
     reply = results.reply
-    whole = reply.envelope()
+    whole = reply.envelope(opens_hits=opens_hits or bool(results.max_chars))
     if reply.is_v1:
         whole["data"] = {"web": whole["data"]}
     holder = whole["data"] if reply.is_search else whole

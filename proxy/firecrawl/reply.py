@@ -1,10 +1,11 @@
 """Reading Firecrawl's replies. Only the keys that rules need are decoded until one changes."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from proxy import jsontext
 from proxy.errors import Refusal, shorten
@@ -28,13 +29,18 @@ class Reply(Struct, gc=False):
     is_search: bool = False
     is_v1: bool = False
 
-    def envelope(self) -> Values:
-        """The whole body, as values of the caller's own to change."""
+    def envelope(self, *, opens_hits: bool) -> Values:
+        """The whole body, as values of the caller's own to change.
+
+        Hits that are only moved stay as bytes: decoding a page costs six times as much.
+        """
         try:
-            envelope: Values = msgspec.json.decode(self.body)
+            if not opens_hits:
+                with suppress(msgspec.ValidationError):
+                    return _outline_decoder.decode(self.body)
+            return msgspec.json.decode(self.body, type=Values)
         except _UNREADABLE:
             raise not_firecrawl() from None
-        return envelope
 
 
 class _Search(Struct, gc=False, rename="camel"):
@@ -54,6 +60,9 @@ class _Index(Struct, gc=False, rename="camel"):
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _search_decoder = msgspec.json.Decoder(_Search)
 _index_decoder = msgspec.json.Decoder(_Index)
+_outline_decoder = msgspec.json.Decoder(
+    dict[str, dict[str, list[Raw]] | list[Raw] | str | int | float | bool | None]
+)
 
 
 def read(operation: Operation, body: bytes) -> Reply:
@@ -108,7 +117,7 @@ def objects(value: Any) -> list[Values]:
 
 def second_hand(reply: Reply) -> Reply:
     """The reply for a caller who did not pay for it, and must not get the payer's `id`."""
-    envelope = reply.envelope()
+    envelope = reply.envelope(opens_hits=False)
     envelope.pop("id", None)
     envelope["creditsUsed"] = 0
     return msgspec.structs.replace(reply, body=jsontext.encode(envelope), credits=0)

@@ -74,12 +74,11 @@ class Signal:
     def wait(self) -> Generator["Signal", None, None]:
         yield self
 
-    def wake(self, batch: Batch | None) -> None:
-        """With no batch, it runs at once."""
+    def wake(self, batch: Batch) -> None:
         work = self.parked
         if work is not None:
             self.parked = None
-            run(work) if batch is None else batch.add(work)
+            batch.add(work)
 
 
 _resumed = Batch()

@@ -18,9 +18,6 @@ MAX_PIECES = 1 << 16  # each costs 80 bytes to join, however small it is
 MAX_IDLE = 30.0
 MAX_AGE = 300.0  # so that a change of address is noticed
 
-# A larger reply is read on at once, while it is still in the processor's cache.
-MAX_BATCHED = 16 << 10
-
 _answered = Batch()
 
 
@@ -111,7 +108,7 @@ class Link(asyncio.Protocol):
             hint = re.search(r"timeout=(\d{1,5})", self._header(b"keep-alive") or "")
             self._idle_time = min(MAX_IDLE, int(hint[1]) - 1) if hint else MAX_IDLE
         self.deadline = now + self._idle_time
-        return self._finish(None if self._received or len(data) > MAX_BATCHED else _answered)
+        return self._finish()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.alive = False
@@ -164,12 +161,12 @@ class Link(asyncio.Protocol):
             self._pieces.clear()
             self._finish()
 
-    def _finish(self, batch: Batch | None = _answered) -> None:
+    def _finish(self) -> None:
         if self._received:
             self._capacity.buffered -= self._received
             self._received = 0
         self.busy = False
-        self.done.wake(batch)
+        self.done.wake(_answered)
 
     def _header(self, wanted: bytes) -> str | None:
         for name, value in self._headers.items():
