@@ -1,6 +1,7 @@
 """The request that goes to Firecrawl, built from checked values alone."""
 
-from urllib.parse import quote, urlencode
+from functools import lru_cache
+from urllib.parse import quote_from_bytes
 
 from proxy import jsontext
 from proxy.firecrawl.catalogue import SEARCH, V1_PATH, Values
@@ -33,14 +34,21 @@ def encode(signature: Signature, sent: Values, api: str) -> tuple[str, bytes]:
     if signature.method == "POST":
         path = V1_PATH if api == "v1" and operation is SEARCH else operation.path
         return path, jsontext.encode(sent)
-    path = operation.path.replace("{id}", quote(str(sent.get("id")), safe=""))
+    path = operation.path.replace("{id}", _quote(sent["id"])) if "id" in sent else operation.path
     pairs = [
-        (name, item if type(item) is str else jsontext.encode(item))
+        f"{_quote_name(name)}={_quote(item)}"
         for name, value in sent.items()
         for item in (value if type(value) is list else [value])
         if name != "id"
     ]
-    return f"{path}?{urlencode(pairs, quote_via=quote)}" if pairs else path, b""
+    return f"{path}?{'&'.join(pairs)}" if pairs else path, b""
+
+
+def _quote(value: object) -> str:
+    return quote_from_bytes(value.encode() if type(value) is str else jsontext.encode(value), b"")
+
+
+_quote_name = lru_cache(_quote)
 
 
 def _spell_for_v1(sent: Values) -> None:

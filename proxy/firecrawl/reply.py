@@ -28,6 +28,7 @@ class Reply(Struct, gc=False):
     credits: int | None = None  # as Firecrawl reports them
     is_search: bool = False
     is_v1: bool = False
+    passes: object = None  # names the result rules that were last found to remove no hit
 
     def envelope(self, *, opens_hits: bool) -> Values:
         """The whole body, as values of the caller's own to change.

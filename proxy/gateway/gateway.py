@@ -51,7 +51,6 @@ class Gateway:
             raise
         await in_step()
         results = rules.results.apply(reply, call.values)
-        await in_step()
         entry.hits, entry.removed = reply.hits - results.removed, results.removed
         return results
 

@@ -1,6 +1,7 @@
 """Result rules: which hits of a reply a caller gets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Self
 
 from proxy.firecrawl.catalogue import Values
@@ -17,6 +18,7 @@ class ResultRules:
     deny: tuple[Domains, ...] = ()
     max: int | None = None
     max_chars: int | None = None
+    _serial: int = field(default_factory=count().__next__, init=False, compare=False)
 
     def __add__(self, other: Self) -> Self:
         return replace(
@@ -37,6 +39,10 @@ class ResultRules:
             if "excludeDomains" in values:
                 deny += (Domains(values["excludeDomains"]),)
         results = Results(reply, {}, 0, False, self.max_chars)
+        # A cached reply meets the same rules again and again.
+        terms = (self._serial, most) if allow is self.allow and deny is self.deny else None
+        if terms is not None and reply.passes == terms:
+            return results
         for name, hits in reply.groups.items():
             keys = urls = [hit.url for hit in hits]
             gone = _off_domain(hits, urls, allow, deny) if allow or deny else set()
@@ -49,6 +55,8 @@ class ResultRules:
                 kept = results.kept[name] = left[:most]
                 results.removed += len(hits) - len(kept)
                 results.truncated |= len(kept) < len(left)
+        if not results.kept:
+            reply.passes = terms
         return results
 
 

@@ -51,8 +51,9 @@ class Front:
     async def handle(self, request: Request) -> Response:
         began, policy, headers = monotonic(), self.policy, request.headers
         entry = self._audit.begin(policy.hash)
-        route, in_path, path_key = self._exact.get(request.target), None, None
-        call, cors = None, ""
+        route = self._exact.get(request.target) or self._exact.get(request.path)
+        in_path = path_key = call = None
+        cors = ""
         try:
             if route is None:
                 if (response := self._public(request)) is not None:

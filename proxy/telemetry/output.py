@@ -36,7 +36,11 @@ class Output:
         return not self._thread.is_alive()
 
     def _drain(self) -> None:
-        while lines := self._queue.get():
+        is_open = True
+        while is_open:
+            # All that is waiting at once: a busy event loop seldom lets this thread run.
+            batches = [self._queue.get() for _ in range(max(1, self._queue.qsize()))]
+            lines, is_open = b"".join(batches), all(batches)
             rest = memoryview(lines)
             while rest:
                 try:

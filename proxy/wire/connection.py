@@ -4,7 +4,8 @@ import asyncio
 import logging
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from http import HTTPStatus
+from functools import cache
+from http.client import responses
 from typing import cast
 
 from proxy.errors import Refusal
@@ -17,7 +18,6 @@ log = logging.getLogger(__name__)
 
 SMALL = 8 << 10  # up to here a message is too small to count, and cheaper to copy than to gather
 
-_STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}" for status in HTTPStatus}
 _woken = eager.Batch()
 
 
@@ -192,11 +192,9 @@ class Connection(asyncio.Protocol):
             self._reader.ready.clear()
             if transport.is_closing():
                 return
+        start = _start_of_head(response.status, keep_alive, response.content_type)
         head = (
-            f"{_STATUS_LINES.get(response.status) or f'HTTP/1.1 {response.status} Error'}\r\n"
-            f"Date: {self._shared.date}\r\n"
-            f"Connection: {'keep-alive' if keep_alive else 'close'}\r\n"
-            f"Content-Type: {response.content_type}\r\n"
+            f"{start}Date: {self._shared.date}\r\n"
             f"Content-Length: {len(body)}\r\n{response.headers}\r\n"
         ).encode()
         if request.method == b"HEAD":
@@ -230,6 +228,15 @@ class Connection(asyncio.Protocol):
             held += self._unsent()
         self._shared.capacity.buffered += held - self._held
         self._held = held
+
+
+@cache
+def _start_of_head(status: int, keep_alive: bool, content_type: str) -> str:
+    return (
+        f"HTTP/1.1 {status} {responses.get(status, 'Error')}\r\n"
+        f"Connection: {'keep-alive' if keep_alive else 'close'}\r\n"
+        f"Content-Type: {content_type}\r\n"
+    )
 
 
 def _overloaded() -> Refusal:

@@ -243,3 +243,21 @@ def test_a_reload_keeps_replies_unless_the_upstream_changes(serve):
     assert (reply.headers["X-Cache"], len(reply.json()["data"]["web"])) == ("hit", 1)
     assert proxy.reload(text.replace("{env: UPSTREAM}", "{env: UPSTREAM}, omit: [tbs]"))
     assert marks(proxy, "/v2/search", "ann") == "miss"
+
+
+def test_a_hit_that_passed_whole_still_meets_the_next_callers_lists(serve, upstream):
+    proxy = serve("""
+        version: 1
+        upstreams: {firecrawl: {url: {env: UPSTREAM}}}
+        routes:
+          /v2/search:
+            operation: search
+            auth: none
+            cache: 1m
+            fields: [query, includeDomains, excludeDomains]
+    """)
+    upstream.answer(hits("https://a.site.test/", "https://b.site.test/"))
+    lists = [[], [], [], ["a.site.test"], []]
+    replies = [proxy.search(includeDomains="site.test", excludeDomains=each) for each in lists]
+    assert [len(each.json()["data"]["web"]) for each in replies] == [2, 2, 2, 1, 2]
+    assert len(upstream.seen) == 1

@@ -14,6 +14,7 @@ from proxy.surfaces import rest
 from proxy.surfaces.mcp import jsonrpc, tools
 from proxy.surfaces.mcp.jsonrpc import Message, RpcError
 from proxy.telemetry.audit import Audit
+from proxy.wire.eager import in_step
 from proxy.wire.messages import Response
 
 MAX_BATCH = 20
@@ -57,6 +58,7 @@ class McpServer:
         return Response(200, b"[%b]" % answers) if answers else Response(202)
 
     async def _answer(self, call: Call, route: Route, raw: Any) -> Response:
+        await in_step()
         try:
             if type(raw) is dict and type(method := raw.get("method")) is str:
                 call.entry.method = shorten(method)
@@ -73,6 +75,7 @@ class McpServer:
             return Response(error.http_status, jsonrpc.error(jsonrpc.id_of(raw), error))
         if message.is_modern:
             result |= _MODERN_RESULT
+        await in_step()
         return Response(200, jsonrpc.result(message.id, result))
 
     async def _call_tool(self, call: Call, route: Route, params: dict[str, Any]) -> dict[str, Any]:
