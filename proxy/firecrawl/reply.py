@@ -15,10 +15,19 @@ KNOWN_GROUPS = ("web", "news", "images")
 MAX_CREDITS = 10**9  # a figure past this is no price
 
 
+class Page(Struct, gc=False):
+    url: str = ""  # where the fetch ended, after any redirects
+
+
 class Hit(Struct, gc=False, rename="camel"):
     url: str = ""
     image_url: str = ""
     paper_id: Any = None
+    metadata: Page | None = None
+
+    @property
+    def page_url(self) -> str:
+        return self.metadata.url if self.metadata else ""
 
 
 class Reply(Struct, gc=False):
@@ -109,6 +118,8 @@ def _tidy(envelope: Values) -> Values:
         groups += data.values()
     for hit in (hit for group in groups for hit in objects(group)):
         hit |= {key: "" for key in ("url", "imageUrl") if type(hit.get(key)) is not str}
+        if not any(type(page.get("url")) is str for page in objects([hit.get("metadata")])):
+            hit["metadata"] = None
     return envelope
 
 

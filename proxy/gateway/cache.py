@@ -96,6 +96,11 @@ class Cache:
 def _size(key: Key, reply: Reply) -> int:
     size = _PER_REPLY + len(reply.body) + sum(map(getsizeof, key[1:]))
     for name, hits in reply.groups.items():
-        texts = [text for hit in hits for text in (hit.url, hit.image_url, hit.paper_id) if text]
-        size += _PER_GROUP + len(name) + _PER_HIT * len(hits) + sum(map(getsizeof, texts))
+        parts = [
+            part
+            for hit in hits
+            for part in (hit.url, hit.image_url, hit.paper_id, hit.metadata, hit.page_url)
+            if part
+        ]
+        size += _PER_GROUP + len(name) + _PER_HIT * len(hits) + sum(map(getsizeof, parts))
     return size

@@ -56,35 +56,6 @@ class Rule:
             return self._check_list(value, changes)
         return self._check_one(value, changes)
 
-    def _check_list(self, value: Any, changes: Changes) -> Any:
-        items = []
-        for item in value if type(value) is list else as_list(value):
-            if (item := self._check_one(item, changes)) is not None:
-                items.append(item)
-        if len(items) > 1:
-            if self.field.kind is TAGGED:  # a source named twice is searched and priced once
-                items = list({item["type"]: item for item in items}.values())
-            if self.max_items is not None and len(items) > self.max_items:
-                self._drop_or_refuse(changes)
-                del items[self.max_items :]
-        return items or None
-
-    def _check_one(self, given: Any, changes: Changes) -> Any:
-        kind = self.field.kind
-        value = kind.read(given)
-        if value is None:
-            raise self.refusal()
-        if kind is TAGGED:
-            return self._check_tagged(value, changes)
-        if self.fields is not None:
-            return self.fields.check(value, changes) or None
-        if (accepted := self.accept(value)) is not None:
-            return accepted
-        if self.otherwise == "clamp":
-            changes[self.name] = "clamped"
-            return self.nearest(value)
-        return self._drop_or_refuse(changes)
-
     def accept(self, value: Any) -> Any:
         """The spelling to send if `value` meets every constraint, else None."""
         if self.values is not None and (value := self.values.get(fold(value))) is None:
@@ -124,12 +95,10 @@ class Rule:
                 words += f", not matching {self.deny_pattern.text}"
         if self.fields:
             words += f" with {listing(self.fields.open())}"
-        count = (
-            f" of at most {self.max_items} item{'s' * (self.max_items > 1)}"
-            if self.max_items
-            else ""
-        )
-        return f"a list{count}, each {words}" if self.field.many else words
+        if not self.field.many:
+            return words
+        count = f" of at most {self.max_items} item{'s' * (self.max_items != 1)}"
+        return f"a list{count if self.max_items else ''}, each {words}"
 
     def describe(self) -> str:
         """The whole rule, in words."""
@@ -147,6 +116,35 @@ class Rule:
         message = f"{self.name} {verb} {self.wanted()}"
         path = tuple(self.name.split("."))
         return Refusal("INVALID_VALUE", message, rule=f"fields.{self.name}", path=path)
+
+    def _check_list(self, value: Any, changes: Changes) -> Any:
+        items = []
+        for item in value if type(value) is list else as_list(value):
+            if (item := self._check_one(item, changes)) is not None:
+                items.append(item)
+        if len(items) > 1:
+            if self.field.kind is TAGGED:  # a source named twice is searched and priced once
+                items = list({item["type"]: item for item in items}.values())
+            if self.max_items is not None and len(items) > self.max_items:
+                self._drop_or_refuse(changes)
+                del items[self.max_items :]
+        return items or None
+
+    def _check_one(self, given: Any, changes: Changes) -> Any:
+        kind = self.field.kind
+        value = kind.read(given)
+        if value is None:
+            raise self.refusal()
+        if kind is TAGGED:
+            return self._check_tagged(value, changes)
+        if self.fields is not None:
+            return self.fields.check(value, changes) or None
+        if (accepted := self.accept(value)) is not None:
+            return accepted
+        if self.otherwise == "clamp":
+            changes[self.name] = "clamped"
+            return self.nearest(value)
+        return self._drop_or_refuse(changes)
 
     def _check_tagged(self, item: Values, changes: Changes) -> Any:
         written = item["type"].lower()

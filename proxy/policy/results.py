@@ -46,6 +46,8 @@ class ResultRules:
         for name, hits in reply.groups.items():
             keys = urls = [hit.url for hit in hits]
             gone = _off_domain(hits, urls, allow, deny) if allow or deny else set()
+            if "scrapeOptions" in values and (allow or deny):  # a redirect must not get round them
+                gone |= _off_domain(hits, [hit.page_url or hit.url for hit in hits], allow, deny)
             if name == "images":
                 keys = [hit.image_url for hit in hits]
             if len(set(keys)) < len(keys):

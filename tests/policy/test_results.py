@@ -25,6 +25,10 @@ routes:
   /deny: *deny
   /allow: {<<: *open, results: {allow_domains: [good.test, gov]}}
   /short: {<<: *open, results: {deny_domains: [bad.test], max: 2, max_chars: 3}}
+  /pages:
+    <<: *deny
+    page_content: true
+    fields: {query: allow, scrapeOptions: {set: {formats: [markdown]}}}
   /v1/search: *deny
   /v1/old: {<<: *deny, upstream: old, fields: [query]}
   /v2/old: {<<: *deny, upstream: old, fields: [query]}
@@ -283,3 +287,19 @@ def test_a_refusal_names_its_field_and_sends_nothing(proxy, upstream):
         "code": "INVALID_VALUE",
         "details": [{"path": ["limit"], "message": message}],
     }
+
+
+@pytest.mark.parametrize(
+    ("metadata", "is_kept"),
+    [
+        ({"url": "https://www.bad.test/landing"}, False),
+        ({"url": "https://other.test/"}, True),
+        ({"url": None}, True),
+        ({}, True),
+        ("text", True),
+    ],
+)
+def test_a_redirect_does_not_bring_in_a_denied_page(proxy, upstream, metadata, is_kept):
+    hit = {"url": "https://short.test/x", "markdown": "m", "metadata": metadata}
+    upstream.answer(response({"success": True, "data": {"web": [hit]}}))
+    assert proxy.search("/pages").json()["data"]["web"] == [hit] * is_kept
