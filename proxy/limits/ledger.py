@@ -51,6 +51,8 @@ class Ledger:
     async def open(self, must_answer: bool) -> None:
         try:
             await self.store.apply(Batch())
+            if not await self.store.is_durable():
+                log.warning("the store forgets spend when it restarts; set appendonly yes there")
         except StoreError as error:
             if must_answer or isinstance(error, BadStore):
                 await self.store.close()

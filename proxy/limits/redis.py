@@ -118,6 +118,13 @@ class RedisStore:
             for spender, credits in table.items()
         )
 
+    async def is_durable(self) -> bool:
+        try:
+            info = await asyncio.wait_for(self._redis.info("persistence"), TIMEOUT)
+        except (redis.RedisError, OSError):  # a managed server may keep this to itself
+            return True
+        return bool(info.get("aof_enabled", True))
+
     async def close(self) -> None:
         await self._redis.aclose()
 

@@ -59,6 +59,9 @@ class SqliteStore:
     async def usage(self, since: int) -> list[Spend]:
         return await asyncio.to_thread(self._guard, self._usage, since)
 
+    async def is_durable(self) -> bool:
+        return True
+
     async def close(self) -> None:
         if self._db is not None:
             await asyncio.get_running_loop().run_in_executor(self._writer, self._db.close)

@@ -55,6 +55,9 @@ class Store(Protocol):
 
     async def usage(self, since: int) -> list[Spend]: ...
 
+    async def is_durable(self) -> bool:
+        """Whether spend outlives a restart of the store, as far as it will say."""
+
     async def close(self) -> None: ...
 
 

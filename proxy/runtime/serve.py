@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 
 from proxy.admin.app import Admin
+from proxy.admin.state import State
 from proxy.errors import Failure
 from proxy.runtime import process
 from proxy.runtime.service import Service
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 
 NOTICE = 0.25  # between failing readiness and closing, for requests that are already on their way
 DRAIN = 30.0
+LAST_WORDS = 0.5  # of the drain, for answering and auditing the calls that we give up on
 
 
 async def serve(service: Service, announce: Callable[[str], None]) -> None:
@@ -40,8 +42,14 @@ async def serve(service: Service, announce: Callable[[str], None]) -> None:
         log.info("stopping, with %d calls in flight", state.capacity.calls)
         state.is_ready = False
         public.close_after_replies()
+        asyncio.get_running_loop().call_later(DRAIN - LAST_WORDS, _give_up, state)
         await asyncio.sleep(NOTICE)
         for server in servers:
             await server.stop(DRAIN - NOTICE if server is public else 0)
         if state.capacity.calls:
             log.warning("calls that were cut off, after %d s: %d", DRAIN, state.capacity.calls)
+
+
+def _give_up(state: State) -> None:
+    for client in state.in_force.front.gateway.upstreams.clients.values():
+        client.pool.expire_all()

@@ -44,6 +44,10 @@ class Pool:
             # The upstream may have closed it just as we took it. That earns one try on a new one.
             dropped = outcome
 
+    def expire_all(self) -> None:
+        for link in self._links:
+            link.expire()
+
     async def _connect(self, deadline: float) -> Link:
         link = await asyncio.create_task(self._open(deadline))
         if not link.can_send():

@@ -6,7 +6,7 @@ import json
 import threading
 import time
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl
 
 import aiohttp
@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from tests.support.processes import Proxy
 from tests.support.programs import until
-from tests.support.upstream import Upstream, response
+from tests.support.upstream import LoopbackServer, Upstream, response
 
 PUBLIC = "https://search.test"
 HEAD = f"""
@@ -38,16 +38,11 @@ def without_none(members):
     return {name: value for name, value in members.items() if value is not None}
 
 
-class ScriptedIssuer(ThreadingHTTPServer):
+class ScriptedIssuer(LoopbackServer):
     """`documents` holds the answer at a path: JSON, or the bytes of a whole reply."""
 
-    request_queue_size = 1024
-
     def __init__(self, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, True, do_handshake_on_connect=False)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler, tls)
         self.keys = [jwk(RSA, kid="one")]
         self.documents = {
             "/keys": {"keys": self.keys},
@@ -61,7 +56,6 @@ class ScriptedIssuer(ThreadingHTTPServer):
         self.seen = []
         self.holds = lambda form: False  # such a request waits until `released`
         self.released = threading.Event()
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def claims(self, **changes):
         """Good for /a. None removes a claim."""
@@ -84,11 +78,7 @@ class ScriptedIssuer(ThreadingHTTPServer):
 
     def stop(self):
         self.released.set()
-        self.shutdown()
-        self.server_close()
-
-    def handle_error(self, request, client_address):
-        """The proxy hangs up on an issuer that is too slow."""
+        super().stop()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -52,11 +52,11 @@ def test_stopping_finishes_settles_and_audits_the_calls_in_flight(serve, upstrea
     assert firescreen("usage", proxy.path, "--csv").stdout.splitlines()[-1].endswith(",6")
 
 
-def test_a_call_that_outlasts_the_drain_is_cut_off_and_the_exit_is_still_clean(
+def test_a_call_that_outlasts_the_drain_gets_a_504_and_the_exit_is_still_clean(
     serve, upstream, tmp_path
 ):
     (tmp_path / "sitecustomize.py").write_text(
-        "import proxy.runtime.serve\nproxy.runtime.serve.DRAIN = 1.0\n"
+        "import proxy.runtime.serve\nproxy.runtime.serve.DRAIN = 2.0\n"
     )
     proxy, release = serve(policy(), env={"PYTHONPATH": tmp_path}), threading.Event()
     upstream.answer(release.wait)
@@ -68,5 +68,5 @@ def test_a_call_that_outlasts_the_drain_is_cut_off_and_the_exit_is_still_clean(
             assert proxy.process.wait(20) == 0
         finally:
             release.set()
-        assert call.exception()
-    assert "cut off, after 1 s: 1" in proxy.log
+        assert call.result().status_code == 504
+    assert [(line["code"], line["credits"]) for line in proxy.audit()] == [("UPSTREAM_TIMEOUT", 2)]

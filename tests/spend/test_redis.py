@@ -138,6 +138,7 @@ def test_service_resumes_after_a_restart_with_what_the_server_kept(
     redis = start_redis("--appendonly", appendonly, "--appendfsync", "always")
     proxy = serve(policy("{credits: 2/month}", redis.store))
     assert status(proxy) == 200
+    assert ("forgets spend" in proxy.log) == (appendonly == "no")
     redis.kill()
     assert proxy.search(key="ann").status_code == 503
     redis.start()

@@ -39,24 +39,15 @@ def hits(*urls, **envelope):
     return response({"success": True, "data": {"web": web}, "creditsUsed": 2, "id": "x"} | envelope)
 
 
-class Upstream(ThreadingHTTPServer):
-    """With no answer queued, the product's mock answers, so a request must be valid."""
-
+class LoopbackServer(ThreadingHTTPServer):
     request_queue_size = 1024
 
-    def __init__(self, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, handler, tls):
+        super().__init__(("127.0.0.1", 0), handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, True, do_handshake_on_connect=False)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
-        self.seen = []
-        self.answers = deque()
-        self.mock = Mock()
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-
-    def answer(self, *steps):
-        """Queue one answer. A step is bytes to send, a function to call, or CLOSE."""
-        self.answers.append(steps)
 
     def stop(self):
         self.shutdown()
@@ -64,6 +55,20 @@ class Upstream(ThreadingHTTPServer):
 
     def handle_error(self, request, client_address):
         """Tests break connections on purpose."""
+
+
+class Upstream(LoopbackServer):
+    """With no answer queued, the product's mock answers, so a request must be valid."""
+
+    def __init__(self, tls=None):
+        super().__init__(_Handler, tls)
+        self.seen = []
+        self.answers = deque()
+        self.mock = Mock()
+
+    def answer(self, *steps):
+        """Queue one answer. A step is bytes to send, a function to call, or CLOSE."""
+        self.answers.append(steps)
 
 
 class _Handler(BaseHTTPRequestHandler):
