@@ -39,14 +39,13 @@ def _versions() -> Iterator[str]:
     for name in ("firescreen", "uvloop", "httptools", "msgspec"):
         with suppress(metadata.PackageNotFoundError):
             yield f"{name} {metadata.version(name)}"
-    for name in ("nginx", "wrk", "redis-server"):
+    for name in ("nginx", "wrk", "redis-server", "node"):
         with suppress(BenchError):
             said = subprocess.run([program(name), "-v"], capture_output=True, check=False)
             if version := re.search(rb"\d+\.\d+\.\d+", said.stdout + said.stderr):
                 yield f"{name} {version[0].decode()}"
-    for name in ("firecrawl-mcp", "node"):
-        if (manifest := NODE_MODULES / name / "package.json").exists():
-            yield f"{name} {json.loads(manifest.read_text())['version']}"
+    if (manifest := NODE_MODULES / "firecrawl-mcp/package.json").exists():
+        yield f"firecrawl-mcp {json.loads(manifest.read_text())['version']}"
     for found in PEERS.glob("litellm/lib/*/site-packages/litellm-*.dist-info"):
         yield found.stem.replace("-", " ")
 

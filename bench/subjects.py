@@ -106,7 +106,7 @@ def firecrawl_mcp(rig: Rig, upstream: Upstream, case: Case) -> Server:
         "PORT": str(port),
         "NODE_ENV": "production",
     }
-    return rig.start([NODE_MODULES / ".bin/node", script], rig.folder(), port, env=env)
+    return rig.start([program("node"), script], rig.folder(), port, env=env)
 
 
 def litellm(rig: Rig, upstream: Upstream, case: Case) -> Server:

@@ -40,7 +40,7 @@ class Names:
         self.used.add((table, name))
         if name not in entries and table not in self.root.unread:
             known = [*entries, "none"] if table == "auth" else [*entries]
-            advice = f"use {listing(known)}" if known else "define it there"
+            advice = f"use {listing(known)}" if entries else "define it there"
             message = f"{shorten(name)} is not in the top-level {table}{suggestion(name, known)}"
             self.loading.error(place, f"{message}; {advice}")
         return entries.get(name)
