@@ -1,6 +1,7 @@
 """From a request's credential to a caller. It goes to one entry, which has the last word."""
 
 import base64
+from collections.abc import Awaitable
 from hashlib import sha256
 from time import time
 
@@ -29,9 +30,10 @@ class Authenticator:
             if isinstance(entry, OAuth)
         }
 
-    async def identify(
+    def identify(
         self, route: Route, request: Request, path_key: bytes | None, address: str
-    ) -> Caller:
+    ) -> Caller | Awaitable[Caller]:
+        """Only a token that is new to us has to be waited for."""
         credential = _credential(route, request, path_key) if route.auth else None
         if credential is None:
             if not route.anonymous:
@@ -59,15 +61,17 @@ class Authenticator:
                 token = self._tokens[entry.name].known(digest)
                 if token is not None:
                     return _admit(route, token)
-        return _admit(route, await self._verify(route, credential, digest, address))
+        return self._verify(route, credential, digest, address)
 
-    async def _verify(self, route: Route, credential: bytes, digest: bytes, address: str) -> Token:
+    async def _verify(self, route: Route, credential: bytes, digest: bytes, address: str) -> Caller:
         text = _text(route, credential)
         entry = _entry_for(route, text)
         if entry is None:
             raise _unknown(route)
         try:
-            return await self._tokens[entry.name].verify(text, digest, str(route.resource), address)
+            token = await self._tokens[entry.name].verify(
+                text, digest, str(route.resource), address
+            )
         except InvalidToken as cause:
             raise challenge(route, "invalid_token", f"The token {cause}") from None
         except IssuerError as cause:
@@ -75,6 +79,7 @@ class Authenticator:
             raise Refusal(
                 "UNAVAILABLE", message, rule=f"auth.{entry.name}", retry_after=2
             ) from None
+        return _admit(route, token)
 
 
 def _credential(route: Route, request: Request, path_key: bytes | None) -> bytes | None:

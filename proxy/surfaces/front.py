@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from proxy import jsontext
 from proxy.auth import browser
 from proxy.auth.authenticator import Authenticator
+from proxy.auth.caller import Caller
 from proxy.auth.challenge import metadata
 from proxy.auth.forwarded import client_address
 from proxy.errors import Refusal
@@ -73,7 +74,8 @@ class Front:
                 address = request.peer.address
                 if policy.trusted_proxies:
                     address = client_address(request, policy.trusted_proxies)
-                caller = await self.authenticator.identify(route, request, path_key, address)
+                found = self.authenticator.identify(route, request, path_key, address)
+                caller = found if isinstance(found, Caller) else await found
                 entry.caller, entry.team = caller.id, caller.team
                 if route.only_teams is not None and caller.team not in route.only_teams:
                     raise only_for(route.only_teams)
