@@ -1,0 +1,47 @@
+"""What the docs show must be true."""
+
+import re
+
+import pytest
+
+from tests.support.programs import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+POLICIES = [
+    pytest.param(block, id=f"{page.name}-{number}")
+    for page in PAGES
+    for number, block in enumerate(re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL))
+    if re.search("^version: 1$", block, re.MULTILINE)
+]
+
+
+@pytest.mark.parametrize("text", POLICIES)
+def test_every_policy_that_is_shown_loads(text, load_text):
+    assert load_text(text).routes
+
+
+def anchors(page):
+    headings = re.findall("^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_shows_the_refusal_that_its_policy_gives(serve, upstream):
+    readme = PAGES[0].read_text()
+    policy = re.search(r"```yaml\n(.*?)```", readme, re.DOTALL)[1]
+    body, shown = re.search(r"-d '(.*?)'\n(.*?)\n```", readme, re.DOTALL).groups()
+    proxy = serve(
+        policy.replace("https://api.firecrawl.dev", upstream.url),
+        env={"FIRECRAWL_API_KEY": "fc-ours", "BOT_KEY": "k"},
+    )
+    refusal = proxy.http.post("/v2/search", content=body, headers={"X-Api-Key": "k"}).json()
+    assert refusal["code"] in shown
+    assert refusal["error"] in shown
+    assert upstream.seen == []
