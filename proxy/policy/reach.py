@@ -1,5 +1,6 @@
 """How far a policy lets callers go: who gets in, and the dearest call that they can make."""
 
+from collections.abc import Collection
 from typing import Any
 
 from proxy.firecrawl import outbound, price
@@ -10,10 +11,10 @@ from proxy.policy.judge import is_v1
 from proxy.policy.model import Auth, Endpoint, KeyAuth, OAuth, Rules
 
 # Where a list is cut short, the items that cost most must be the ones that stay.
-_DEAR = {
+_DEAR: dict[str, Collection[str]] = {
     "sources": price.PAID_SOURCES,
     "enterprise": ("zdr",),
-    "threatProtection.mode": ("normal",),
+    "threatProtection.mode": {*SEARCH.fields["threatProtection"].fields["mode"].choices} - {"off"},
     "scrapeOptions.formats": price.DEAR_FORMATS,
     "scrapeOptions.proxy": price.DEAR_PROXIES,
 }
