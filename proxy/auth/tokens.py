@@ -120,7 +120,7 @@ def _remember(table: OrderedDict[Any, Any], key: Any, value: Any, most: int) -> 
 
 
 def _verifier_for(entry: OAuth) -> Verifier:
-    # Imported here: httpx and cryptography add 25 MB, which a proxy without OAuth is spared.
+    # Imported here: httpx and cryptography add 15 MB, which a proxy without OAuth is spared.
     if entry.mode == "jwt":
         from proxy.auth.jwt import JwtVerifier
 
