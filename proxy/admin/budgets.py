@@ -5,7 +5,7 @@ from typing import Any
 from proxy.limits.ledger import Ledger
 from proxy.limits.ticket import Ticket, claim_on
 from proxy.policy.model import Limit, Policy
-from proxy.policy.reach import teams_of
+from proxy.policy.reach import teams_at, teams_of
 
 AT_ONCE = 200  # so that reading never holds the store long enough to fail a call
 
@@ -23,8 +23,7 @@ def shared_budgets(policy: Policy) -> list[Budget]:
                 bound.setdefault(limit, set()).update(callers)
 
     for route in policy.routes.values():
-        present = {None} if route.anonymous else set[str | None]()
-        present = present.union(*(teams[entry.name] for entry in route.auth))
+        present = teams_at(route, teams)
         for endpoint in route.endpoints:
             admitted = present if endpoint.only_teams is None else present & endpoint.only_teams
             bind(endpoint.base.limits, admitted)

@@ -52,7 +52,7 @@ def _calls(state: State) -> Iterator[Metric]:
 
 def _process(state: State) -> Iterator[Metric]:
     front, ledger, last = state.in_force.front, state.limiter.ledger, state.last_reload
-    health = {name: client.is_healthy for name, client in front.gateway.upstreams.clients.items()}
+    health = front.gateway.upstreams.health()
     reloads = {result: state.reloads[result] for result in ("ok", "invalid", "restart")}
     yield _gauge("upstream_up", "0 after repeated failures.", "upstream", health)
     yield _counter("reloads", "Reloads, by result.", "result", reloads)

@@ -43,9 +43,7 @@ def traffic(state: State) -> dict[str, Any]:
         "bounds_us": BOUNDS[:-1],
         "own": metrics.own_time.counts,
         "upstream": metrics.upstream_time.counts,
-        "upstreams": {
-            name: each.is_healthy for name, each in front.gateway.upstreams.clients.items()
-        },
+        "upstreams": front.gateway.upstreams.health(),
         "audit_lost": state.audit.output.lost,
         # Queries are for the audit lines alone, and may be large.
         "refusals": [

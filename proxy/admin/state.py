@@ -10,7 +10,7 @@ from msgspec import Struct
 from proxy.admin.budgets import Budget, shared_budgets
 from proxy.gateway.cache import Cache
 from proxy.limits.limiter import Limiter
-from proxy.policy.reach import teams_of
+from proxy.policy.reach import named_teams
 from proxy.policy.summary import Summary, summarise
 from proxy.surfaces.front import Front
 from proxy.telemetry.audit import Audit
@@ -38,7 +38,7 @@ class InForce:
     def of(cls, front: Front) -> Self:
         """Whatever grows with the policy is worked out here, off the event loop."""
         policy = front.policy
-        teams = sorted({team for each in policy.auth.values() for team in teams_of(each) if team})
+        teams = sorted(named_teams(policy))
         return cls(front, summarise(policy), teams, shared_budgets(policy), datetime.now(UTC))
 
 

@@ -13,6 +13,7 @@ from proxy.auth.challenge import challenge
 from proxy.auth.tokens import Tokens
 from proxy.errors import Refusal, listing
 from proxy.policy.model import ANONYMOUS, KeyAuth, OAuth, PassthroughAuth, Policy, Route
+from proxy.policy.scalars import is_header_safe
 from proxy.wire.messages import REPEAT, Request
 
 _KEY_HEADERS = (b"x-api-key", b"x-firecrawl-api-key")
@@ -105,7 +106,7 @@ def _credential(route: Route, request: Request, path_key: bytes | None) -> bytes
 def _text(route: Route, credential: bytes) -> str:
     """It is about to go into a header or a form."""
     text = credential.decode("latin-1")
-    if not (text.isascii() and text.isprintable()) or " " in text:
+    if not is_header_safe(text) or " " in text:
         raise _unknown(route)
     return text
 

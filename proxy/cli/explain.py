@@ -10,7 +10,7 @@ from proxy.cli.terminal import Terminal, count
 from proxy.errors import Failure, Refusal, listing, suggestion
 from proxy.policy.explain import explain, find_endpoint
 from proxy.policy.load import load
-from proxy.policy.reach import teams_of
+from proxy.policy.reach import named_teams
 
 _STYLES = {"forwarded": "green", "refused": "bold red", "missing": "bold red"}
 
@@ -19,7 +19,7 @@ def run(options: Namespace) -> int:
     policy, out, team = load(options.policy), Terminal(), options.team
     Terminal(sys.stderr).warn(policy.warnings)
     endpoint, in_path = find_endpoint(policy, options.route, options.tool)
-    teams = {*endpoint.teams, *(t for entry in policy.auth.values() for t in teams_of(entry) if t)}
+    teams = {*endpoint.teams, *named_teams(policy)}
     if team is not None and team not in teams:
         raise Failure(
             f"there is no team {team}{suggestion(team, teams)}; use {listing(sorted(teams))}"

@@ -2,8 +2,9 @@
 
 import sys
 from argparse import Namespace
-from importlib.resources import files
+
+from proxy.cli.presets import PRESETS
 
 
 def run(options: Namespace) -> None:
-    sys.stdout.buffer.write((files("proxy") / "presets" / f"{options.preset}.yaml").read_bytes())
+    sys.stdout.buffer.write((PRESETS / f"{options.preset}.yaml").read_bytes())

@@ -4,11 +4,11 @@ import argparse
 import os
 import sys
 from importlib import import_module
-from importlib.resources import files
 from pathlib import Path
 
 from proxy import __version__
 from proxy.address import Address
+from proxy.cli.presets import PRESETS
 from proxy.errors import Failure
 
 
@@ -59,7 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     diff = verb("diff", "show how two policies differ in behaviour", "old", "new")
     flag(diff, "--fail-on-widening", "exit 1 if the new one allows more")
 
-    shipped = [each.name for each in (files("proxy") / "presets").iterdir()]
+    shipped = [each.name for each in PRESETS.iterdir()]
     presets = sorted(name.removesuffix(".yaml") for name in shipped if name.endswith(".yaml"))
     init = verb("init", "print a policy to start from")
     init.add_argument("preset", nargs="?", choices=presets, default="starter")

@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import partial
 
 from proxy.address import Address
+from proxy.cli.presets import PRESETS
 from proxy.errors import Failure
-from proxy.policy.load import PRESETS
 from proxy.policy.model import Policy
 from proxy.runtime import process
 from proxy.runtime.serve import serve

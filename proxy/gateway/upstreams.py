@@ -35,6 +35,9 @@ class Upstreams:
             for name, upstream in policy.upstreams.items()
         }
 
+    def health(self) -> dict[str, bool]:
+        return {name: client.is_healthy for name, client in self.clients.items()}
+
     async def fetch(
         self, call: Call, endpoint: Endpoint, rules: Rules, flight: Flight | None
     ) -> Reply:

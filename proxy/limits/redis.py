@@ -53,7 +53,7 @@ class RedisStore:
         specs: list[Any] = []
 
         def numbered(claim: Claim) -> int:
-            key = (claim.limit.name, claim.holder)
+            key = claim.counter
             if key not in counters:
                 specs.append(_counter(claim, today))
                 counters[key] = len(specs)

@@ -176,9 +176,7 @@ def _decide(
     """Add each admitted ticket's reservation to the sums, and return their positions."""
     today = int(now // periods.DAY)
     spans = {
-        (claim.limit.name, claim.holder): periods.bounds(
-            claim.figure.period, claim.limit.resets_on, today
-        )
+        claim.counter: periods.bounds(claim.figure.period, claim.limit.resets_on, today)
         for ticket in batch.tickets
         for claim in ticket.claims
     }
@@ -195,7 +193,7 @@ def _decide(
     for position, ticket in enumerate(batch.tickets):
         credits, fits = ticket.credits, True
         for claim in ticket.claims:
-            counter = (claim.limit.name, claim.holder)
+            counter = claim.counter
             claim.left = claim.figure.amount - spent[counter]
             if credits and claim.left < credits:
                 claim.is_full, fits = True, False
@@ -205,6 +203,6 @@ def _decide(
             usage[ticket.team or "", ticket.caller, today] += credits
             for claim in ticket.claims:
                 claim.left -= credits
-                spent[claim.limit.name, claim.holder] += credits
+                spent[claim.counter] += credits
                 budgets[claim.limit.name, claim.holder, today] += credits
     return admitted

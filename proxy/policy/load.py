@@ -1,7 +1,6 @@
 """A file in, a policy whose tests pass out."""
 
 from dataclasses import replace
-from importlib.resources import files
 from pathlib import Path
 
 from proxy.errors import Failure
@@ -12,8 +11,6 @@ from proxy.policy.language import PolicySection
 from proxy.policy.loading import Loading, Reader, read_file
 from proxy.policy.model import Policy
 from proxy.policy.problems import InvalidPolicy
-
-PRESETS = Path(str(files("proxy") / "presets"))
 
 
 def load(path: Path, *, serving: bool = False, read: Reader = read_file) -> Policy:

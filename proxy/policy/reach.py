@@ -1,6 +1,6 @@
 """How far a policy lets callers go: who gets in, and the dearest call that they can make."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from proxy.firecrawl import outbound, price
@@ -8,7 +8,7 @@ from proxy.firecrawl.catalogue import SEARCH, V1_LIMIT, Values
 from proxy.firecrawl.kinds import OBJECT, TAGGED
 from proxy.policy.fields import Fields, Rule
 from proxy.policy.judge import is_v1
-from proxy.policy.model import Auth, Endpoint, KeyAuth, OAuth, Rules
+from proxy.policy.model import Auth, Endpoint, KeyAuth, OAuth, Policy, Route, Rules
 
 # Where a list is cut short, the items that cost most must be the ones that stay.
 _DEAR: dict[str, Collection[str]] = {
@@ -25,6 +25,16 @@ def teams_of(entry: Auth) -> set[str | None]:
     if isinstance(entry, KeyAuth):
         return {key.team for key in entry.keys.values()}
     return {*entry.teams} if isinstance(entry, OAuth) and entry.teams else {None}
+
+
+def named_teams(policy: Policy) -> set[str]:
+    return {team for entry in policy.auth.values() for team in teams_of(entry) if team}
+
+
+def teams_at(route: Route, teams: Mapping[str, set[str | None]]) -> set[str | None]:
+    """The teams of a route's callers, given `teams_of` each auth entry by its name."""
+    anonymous: set[str | None] = {None} if route.anonymous else set()
+    return anonymous.union(*(teams[entry.name] for entry in route.auth))
 
 
 def formats_of(rule: Rule | None) -> set[str]:

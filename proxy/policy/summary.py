@@ -48,8 +48,7 @@ def summarise(policy: Policy) -> Summary:
     rows: list[Row] = []
     warnings = set(policy.warnings)
     for route in policy.routes.values():
-        present = {None} if route.anonymous else set[str | None]()
-        present = present.union(*(teams[entry.name] for entry in route.auth))
+        present = reach.teams_at(route, teams)
         for endpoint in route.endpoints:
             admitted = set(filter(endpoint.admits, present))
             special = sorted(

@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 
 from proxy import __version__
-from proxy.policy.load import PRESETS
+from proxy.cli.presets import PRESETS
 from tests.support.processes import COMMAND, environment, firescreen
 
 DEFAULT, STARTER = PRESETS / "default.yaml", PRESETS / "starter.yaml"

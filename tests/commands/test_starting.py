@@ -7,7 +7,7 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from proxy.policy.load import PRESETS
+from proxy.cli.presets import PRESETS
 from tests.commands import test_check, test_diff
 from tests.policy.building import compiled, route
 from tests.support.processes import firescreen

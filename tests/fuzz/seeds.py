@@ -4,9 +4,9 @@ import json
 import re
 from pathlib import Path
 
+from proxy.cli.presets import PRESETS
 from proxy.firecrawl.catalogue import OPERATIONS
 from proxy.policy.language import json_schema
-from proxy.policy.load import PRESETS
 
 MODERN = "2026-07-28"
 FILES = {"keys.yaml": b"bot: {secret: from-a-file, team: b}", "secret": b"a-secret\n"}
