@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 import msgspec
+import orjson
 from pydantic_core import SchemaValidator, ValidationError, core_schema
 
 from proxy.errors import Refusal
@@ -26,6 +27,17 @@ _QUOTED = [(each.encode(), encode(each)[1:-1]) for each in '\\"\n\r\t']
 _ESCAPE = re.compile(
     rb"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
 )
+
+
+def encode_plain(value: object) -> bytes:
+    """`encode`, but faster, for values of the kinds that decoding JSON gives.
+
+    The result has unused room behind it, 4 KiB at least, so copy any that is kept for long.
+    """
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:  # such as an integer past 64 bits, or more than 254 levels
+        return encode(value)
 
 
 def mend(text: bytes) -> bytes:
