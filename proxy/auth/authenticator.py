@@ -5,6 +5,7 @@ from collections.abc import Awaitable
 from hashlib import sha256
 from math import inf
 from time import time
+from typing import Final
 
 import msgspec
 
@@ -18,7 +19,7 @@ from proxy.policy.auth import ANONYMOUS, KeyAuth, OAuth, PassthroughAuth
 from proxy.policy.model import Policy, Route
 from proxy.wire.messages import REPEAT, Request
 
-_KEY_HEADERS = (b"x-api-key", b"x-firecrawl-api-key")
+_KEY_HEADERS: Final = (b"x-api-key", b"x-firecrawl-api-key")
 
 
 class Authenticator:

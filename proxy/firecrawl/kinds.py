@@ -5,17 +5,17 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from typing import Any, Final
 
 import ada_url
 
 from proxy import jsontext, urls
 from proxy.errors import Refusal
 
-_NUMBER = re.compile(r"[+-]?[0-9]{1,18}(\.[0-9]{1,18})?")
-_NOTHING = ("", "null")
-_DOMAIN = r"^(?:[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?\.)+[a-z0-9][a-z0-9-]{0,61}[a-z0-9]$"
-_is_domain = re.compile(_DOMAIN).fullmatch
+_NUMBER: Final = re.compile(r"[+-]?[0-9]{1,18}(\.[0-9]{1,18})?")
+_NOTHING: Final = ("", "null")
+_DOMAIN: Final = r"^(?:[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?\.)+[a-z0-9][a-z0-9-]{0,61}[a-z0-9]$"
+_is_domain: Final = re.compile(_DOMAIN).fullmatch
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,18 +148,24 @@ def _text_that_is(noun: str, read: Callable[[Any], Any], **more: bool) -> Kind:
     return Kind(noun, {"type": "string", "format": noun}, read, **more)
 
 
-TEXT = Kind("text", {"type": "string"}, _text, is_free=True)
-LABEL = Kind("text", {"type": "string"}, _label)  # a name, a place or a selector
-CODE = Kind("text", {"type": "string"}, _label, splits=True)  # a choice, or a name such as cs.LG
-PHRASE = _text_that_is("text that is not blank", _phrase, is_free=True)
-SEGMENT = _text_that_is("an id other than . or ..", _segment)
-DOMAIN = _text_that_is("a bare domain such as example.com", _domain, splits=True)
-URL = _text_that_is("a URL such as https://example.com/page", _url)
-DATE = _text_that_is("a date as YYYY-MM-DD", _date)
-INTEGER = Kind("a whole number", {"type": "integer"}, _integer)
-NUMBER = Kind("a number", {"type": "number"}, _number)
-BOOLEAN = Kind("true or false", {"type": "boolean"}, _boolean)
-OBJECT = Kind("an object", {"type": "object"}, _object)
-JSON_SCHEMA = Kind("a JSON Schema", {"type": "object"}, _object)  # the one object left unchecked
-TEXT_MAP = Kind("an object of texts", {"type": "object"}, _text_map)
-TAGGED = Kind("a name", {"type": "string"}, _tagged, splits=True)  # "web", or {"type": "web"}
+TEXT: Final = Kind("text", {"type": "string"}, _text, is_free=True)
+LABEL: Final = Kind("text", {"type": "string"}, _label)  # a name, a place or a selector
+CODE: Final = Kind(
+    "text", {"type": "string"}, _label, splits=True
+)  # a choice, or a name such as cs.LG
+PHRASE: Final = _text_that_is("text that is not blank", _phrase, is_free=True)
+SEGMENT: Final = _text_that_is("an id other than . or ..", _segment)
+DOMAIN: Final = _text_that_is("a bare domain such as example.com", _domain, splits=True)
+URL: Final = _text_that_is("a URL such as https://example.com/page", _url)
+DATE: Final = _text_that_is("a date as YYYY-MM-DD", _date)
+INTEGER: Final = Kind("a whole number", {"type": "integer"}, _integer)
+NUMBER: Final = Kind("a number", {"type": "number"}, _number)
+BOOLEAN: Final = Kind("true or false", {"type": "boolean"}, _boolean)
+OBJECT: Final = Kind("an object", {"type": "object"}, _object)
+JSON_SCHEMA: Final = Kind(
+    "a JSON Schema", {"type": "object"}, _object
+)  # the one object left unchecked
+TEXT_MAP: Final = Kind("an object of texts", {"type": "object"}, _text_map)
+TAGGED: Final = Kind(
+    "a name", {"type": "string"}, _tagged, splits=True
+)  # "web", or {"type": "web"}

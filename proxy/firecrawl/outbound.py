@@ -1,6 +1,7 @@
 """The request that goes to Firecrawl, built from checked values alone."""
 
 from functools import lru_cache
+from typing import Final
 from urllib.parse import quote_from_bytes
 
 from proxy import jsontext
@@ -44,4 +45,4 @@ def _quote(value: object) -> str:
     return quote_from_bytes(value.encode() if type(value) is str else jsontext.encode(value), b"")
 
 
-_quote_name = lru_cache(_quote)
+_quote_name: Final = lru_cache(_quote)

@@ -2,6 +2,7 @@
 
 import asyncio
 from time import monotonic
+from typing import Final
 
 from proxy.firecrawl.shapes.reply import Reply
 from proxy.gateway.attempt import Attempt
@@ -20,7 +21,7 @@ from proxy.telemetry.tracing import note_try
 from proxy.wire.capacity import Capacity
 from proxy.wire.eager import FAULTS, in_step
 
-MAX_RETRY_WAIT = 10.0
+MAX_RETRY_WAIT: Final = 10.0
 
 
 class Attempts:

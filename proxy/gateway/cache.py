@@ -5,18 +5,18 @@ import math
 from collections import OrderedDict, deque
 from sys import getsizeof
 from time import monotonic
-from typing import final
+from typing import Final, final
 
 from proxy.errors import Refusal
 from proxy.firecrawl.shapes.reply import Reply
 
-MAX_BYTES = 64 << 20
-MAX_REPLY = MAX_BYTES // 8  # so that one reply cannot empty the cache
+MAX_BYTES: Final = 64 << 20
+MAX_REPLY: Final = MAX_BYTES // 8  # so that one reply cannot empty the cache
 
 # Bytes that the objects around a reply take, measured with tracemalloc and rounded up.
-_PER_REPLY = 800
-_PER_GROUP = 140
-_PER_HIT = 64
+_PER_REPLY: Final = 800
+_PER_GROUP: Final = 140
+_PER_HIT: Final = 64
 
 # The endpoint's source, who may read it, a caller's own key, and the outbound requests.
 Key = tuple[str, object, str | None, bytes]

@@ -1,7 +1,7 @@
 """One call, as it passes through the gateway."""
 
 from time import monotonic
-from typing import Any, final
+from typing import Any, Final, final
 
 from proxy.auth.caller import Caller
 from proxy.firecrawl.fields import Changes, Values
@@ -17,7 +17,7 @@ from proxy.wire.shares import Hold, Shares
 
 # Some clients close their sending half at once and still read the reply, so for this long after
 # that, a first attempt is made all the same.
-HALF_CLOSE_GRACE = 0.25
+HALF_CLOSE_GRACE: Final = 0.25
 
 
 @final

@@ -3,6 +3,7 @@
 import re
 import ssl
 from pathlib import Path
+from typing import Final
 from urllib.parse import urlsplit
 
 from proxy import __version__
@@ -14,9 +15,9 @@ from proxy.wire.capacity import Capacity
 from proxy.wire.dialer import Dialer
 from proxy.wire.pool import Pool
 
-MAX_KEY = 4096
+MAX_KEY: Final = 4096
 
-_TRACEPARENT = re.compile(rb"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
+_TRACEPARENT: Final = re.compile(rb"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
 
 def identity(upstream: Upstream) -> tuple[object, ...]:

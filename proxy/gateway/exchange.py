@@ -1,6 +1,7 @@
 """Making one attempt: build its request, reserve its ceiling, send it, and settle."""
 
 from time import monotonic
+from typing import Final
 
 from proxy.errors import Refusal
 from proxy.firecrawl import outbound
@@ -18,10 +19,11 @@ from proxy.gateway.upstreams import Upstreams
 from proxy.limits.limiter import Limiter, Reservation
 from proxy.policy.sending import request_for
 from proxy.wire.eager import FAULTS
-from proxy.wire.link import Answer, Dropped, LinkError, Stale, Unreachable, Unwanted
+from proxy.wire.link import Answer
+from proxy.wire.link_errors import Dropped, LinkError, Stale, Unreachable, Unwanted
 
 # A server closes an idle connection without reading it. One that lasted longer was probably read.
-MAX_STALE_TIME = 0.5
+MAX_STALE_TIME: Final = 0.5
 
 
 class Exchange:

@@ -2,15 +2,15 @@
 
 import logging
 from time import monotonic
-from typing import final
+from typing import Final, final
 
 from proxy.gateway.setbacks import Setback
 
 log = logging.getLogger(__name__)
 
-FAILURES_TO_SKIP = 5
-SKIP_TIME = 10.0
-PROBE_TIME = 1.0  # in place of SKIP_TIME, for calls that have no other upstream
+FAILURES_TO_SKIP: Final = 5
+SKIP_TIME: Final = 10.0
+PROBE_TIME: Final = 1.0  # in place of SKIP_TIME, for calls that have no other upstream
 
 
 @final

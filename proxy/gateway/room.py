@@ -7,7 +7,7 @@ from time import monotonic
 from proxy.errors import Refusal
 from proxy.gateway.call import Call
 from proxy.wire.capacity import Capacity, overloaded
-from proxy.wire.link import TooLarge
+from proxy.wire.link_errors import TooLarge
 
 LARGE_BODY = 2 << 10
 HUGE_BODY = 16 << 10  # Parsing it can take longer than asking a store about its caller's rates.

@@ -11,7 +11,8 @@ from proxy.firecrawl.complaints import complaint, site_failure
 from proxy.firecrawl.shapes.reply import not_firecrawl
 from proxy.gateway.attempt import Attempt
 from proxy.gateway.call import Call
-from proxy.wire.link import Answer, Late, LinkError, NoRoom, TooLarge, Unreachable
+from proxy.wire.link import Answer
+from proxy.wire.link_errors import Late, LinkError, NoRoom, TooLarge, Unreachable
 
 Bill = Literal["nothing", "failed page", "list price", "ceiling"]
 

@@ -1,12 +1,12 @@
 """A call, as its limits see it."""
 
 from time import monotonic
-from typing import final
+from typing import Final, final
 
 from proxy.limits.claim import Claim
 from proxy.limits.queue import Waiter
 
-PATIENCE = 10.0
+PATIENCE: Final = 10.0
 
 
 @final

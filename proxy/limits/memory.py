@@ -2,30 +2,38 @@
 
 from collections import Counter, OrderedDict, defaultdict
 from time import monotonic
-
-from msgspec import Struct
+from typing import Final, final
 
 from proxy.limits.claim import Claim, CounterId
 from proxy.policy.auth import USERS, caller_of
 from proxy.policy.limits import Rate
 from proxy.policy.units import PERIODS
 
-STEPS = 60
-MAX_HOLDERS = 100_000  # for each rate and auth entry, and for the users of each service
+STEPS: Final = 60
+MAX_HOLDERS: Final = 100_000  # for each rate and auth entry, and for the users of each service
 
 
-class _Step(Struct, gc=False):
+@final
+class _Step:
     """The calls of a sixtieth of a period. They leave the window one period after it closes."""
 
-    closes: float
-    calls: int = 0
+    __slots__ = ("calls", "closes")
+
+    def __init__(self, closes: float) -> None:
+        self.closes = closes
+        self.calls = 0
 
 
-class _Window(Struct, gc=False):
-    steps: list[_Step]
-    calls: int = 0
+@final
+class _Window:
+    __slots__ = ("calls", "steps")
+
+    def __init__(self) -> None:
+        self.steps: list[_Step] = []
+        self.calls = 0
 
 
+@final
 class _Windows:
     """The windows of one limit, least recently active first."""
 
@@ -49,7 +57,7 @@ class _Windows:
         if self.crowds[crowd] >= MAX_HOLDERS:
             return None
         self.crowds[crowd] += 1
-        window = self.windows[holder] = _Window([])
+        window = self.windows[holder] = _Window()
         return window
 
     def remove(self, holder: str) -> None:
@@ -123,7 +131,7 @@ class Memory:
     def _take_call(self, claim: Claim, limit: Rate) -> None:
         name, holder = claim.counter
         now, rate = monotonic(), self._rates[name]
-        amount, period = claim.figure.amount, PERIODS[claim.figure.period or ""]
+        amount, period = claim.figure.amount, float(PERIODS[claim.figure.period or ""])
         window = rate.windows.get(holder)
         if window is None and amount:
             window = rate.add(holder, now - limit.longest)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from proxy.address import Address, Network
 from proxy.errors import Refusal, listing, shorten
@@ -19,9 +19,9 @@ from proxy.policy.rules.screens.screens import Screens, joined
 from proxy.policy.rules.urls import UrlRules
 from proxy.policy.units import spell_duration
 
-BUDGETED_PDF_PAGES = 30
-PROBES = ("/healthz", "/readyz")
-WELL_KNOWN = "/.well-known/oauth-protected-resource"
+BUDGETED_PDF_PAGES: Final = 30
+PROBES: Final = ("/healthz", "/readyz")
+WELL_KNOWN: Final = "/.well-known/oauth-protected-resource"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -5,6 +5,7 @@ import secrets
 from datetime import UTC, datetime
 from itertools import count, repeat
 from operator import attrgetter
+from typing import Final
 
 import msgspec
 
@@ -15,11 +16,11 @@ from proxy.telemetry.refusals import Refusals
 from proxy.telemetry.tracing import Tracer
 
 # Small batches keep the pause for one of them well under a millisecond.
-MAX_BATCH = 256
-MAX_DELAY = 0.05
+MAX_BATCH: Final = 256
+MAX_DELAY: Final = 0.05
 
-_encode_lines = msgspec.json.Encoder().encode_lines
-_now = datetime.now
+_encode_lines: Final = msgspec.json.Encoder().encode_lines
+_now: Final = datetime.now
 
 
 class Audit:

@@ -3,17 +3,18 @@
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from operator import attrgetter
+from typing import Final
 
 from proxy.telemetry.entry import Entry
 from proxy.telemetry.history import History, Totals
 
 # Upper bounds of the latency buckets, in microseconds.
-BOUNDS = (
+BOUNDS: Final = (
     *(step * 10**power for power in range(1, 8) for step in (2.5, 5, 10)),
     float("inf"),
 )
 
-_OUTCOME = attrgetter("route", "tool", "team", "status", "code", "rule", "cache")
+_OUTCOME: Final = attrgetter("route", "tool", "team", "status", "code", "rule", "cache")
 
 Outcome = tuple[str | None, str | None, str | None, int, str | None, str | None, str | None]
 

@@ -4,7 +4,7 @@ import asyncio
 import resource
 from collections.abc import Coroutine
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 from proxy.errors import Refusal
 from proxy.wire.shares import Shares
@@ -12,9 +12,9 @@ from proxy.wire.turns import Turns
 
 T = TypeVar("T")
 
-MAX_CALLS = 10_000
-MAX_BUFFERED = 64 << 20
-SPARE_DESCRIPTORS = 64  # for the admin listener, the store, issuers and files
+MAX_CALLS: Final = 10_000
+MAX_BUFFERED: Final = 64 << 20
+SPARE_DESCRIPTORS: Final = 64  # for the admin listener, the store, issuers and files
 
 
 @dataclass(slots=True)

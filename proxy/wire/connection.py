@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import cache
 from http.client import responses
 from time import monotonic
-from typing import cast
+from typing import Final, cast
 
 from proxy.errors import Refusal
 from proxy.wire import eager
@@ -18,11 +18,13 @@ from proxy.wire.shares import Hold
 
 log = logging.getLogger(__name__)
 
-SMALL = 8 << 10  # up to here a message is too small to count, and cheaper to copy than to gather
+SMALL: Final = (
+    8 << 10
+)  # up to here a message is too small to count, and cheaper to copy than to gather
 
-_SWITCHING = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n"
+_SWITCHING: Final = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n"
 
-_woken = eager.Batch()
+_woken: Final = eager.Batch()
 
 
 class Phase(Enum):
@@ -35,7 +37,13 @@ class Phase(Enum):
 
 
 # Seconds for a whole phase, so that a trickle of bytes buys no time. A call has its own deadline.
-DEADLINES = {Phase.HEAD: 10, Phase.BODY: 30, Phase.WRITE: 30, Phase.IDLE: 75, Phase.LINGER: 2}
+DEADLINES: Final = {
+    Phase.HEAD: 10,
+    Phase.BODY: 30,
+    Phase.WRITE: 30,
+    Phase.IDLE: 75,
+    Phase.LINGER: 2,
+}
 
 
 @dataclass(slots=True)
@@ -158,7 +166,7 @@ class Connection(asyncio.Protocol):
         while reader.open or reader.ready:
             if self._write_paused or not reader.ready:
                 if not ((self._unread or reader.owes_continue) and self._ask_for_more()):
-                    await self._signal.wait()
+                    await self._signal
                 continue
             request = self._current = reader.ready.popleft()
             if capacity.calls >= capacity.max_calls or capacity.buffered > MAX_BUFFERED:

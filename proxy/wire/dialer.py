@@ -12,7 +12,8 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from proxy.errors import Failure
-from proxy.wire.link import MAX_REPLY_HEAD, LateToConnect, Unreachable
+from proxy.wire.link import MAX_REPLY_HEAD
+from proxy.wire.link_errors import LateToConnect, Unreachable
 
 DNS_TTL = 10.0
 CONNECT_TIMEOUT = 10.0

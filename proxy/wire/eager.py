@@ -8,18 +8,14 @@ caches, and the writes leave back to back. docs/performance.md has the measureme
 Such a coroutine may await any future. It is never cancelled, so a call always settles. It starts
 with no context variables, and nobody else sees those that it sets. It has no `current_task()`, so
 code that needs one (timeouts, httpx, redis) goes in a task of its own.
-
-This module must stay interpreted. mypyc cannot compile `types.coroutine`, and a class with
-`__await__` takes a third longer for each step.
 """
 
 import asyncio
 import logging
-import types
 from collections.abc import Coroutine, Generator
 from contextvars import Context
 from functools import partial
-from typing import Any, Final, TypeVar, final
+from typing import Any, Final, TypeVar, cast, final
 
 log = logging.getLogger(__name__)
 
@@ -29,18 +25,31 @@ FAULTS: Final = (Exception, asyncio.CancelledError)
 
 T = TypeVar("T")
 
-_END_OF_CALL: Final = object()
+Yielding = Generator[Any, None, None]
 
 
-@types.coroutine
-def in_step() -> Generator[None, None, None]:
-    yield
+@final
+class Step:
+    """Awaiting it lets the others of the batch catch up."""
+
+    def __init__(self) -> None:
+        self._once = (self,)
+
+    def __await__(self) -> Yielding:
+        return cast(Yielding, iter(self._once))  # An iterator costs less than a generator.
 
 
-@types.coroutine
-def end_call() -> Generator[object, None, None]:
+_IN_STEP: Final = Step()
+_END_OF_CALL: Final = Step()
+
+
+def in_step() -> Step:
+    return _IN_STEP
+
+
+def end_call() -> Step:
     """A step that also clears the context variables, for a coroutine that serves many calls."""
-    yield _END_OF_CALL
+    return _END_OF_CALL
 
 
 def run(coroutine: Coroutine[Any, Any, None]) -> None:
@@ -64,29 +73,33 @@ def future_of(coroutine: Coroutine[Any, Any, T]) -> "asyncio.Future[T]":
 
 @final
 class _Work:
-    __slots__ = ("context", "send")
+    __slots__ = ("context", "resume", "send")
 
     def __init__(self, coroutine: Coroutine[Any, Any, None]) -> None:
         self.send = coroutine.send
+        self.clear_context()
+
+    def clear_context(self) -> None:
         self.context = Context()
+        self.resume = self.context.run
 
 
 def _advance(batch: list[_Work]) -> None:
     for work in batch:  # The list grows, so those that reach a step go on after the others.
         try:
-            awaited = work.context.run(work.send, None)
+            awaited = work.resume(work.send, None)
         except StopIteration:
             continue
         except FAULTS:
             log.exception("a coroutine failed")
             continue
-        if awaited is None:
+        if awaited is _IN_STEP or awaited is None:  # `asyncio.sleep(0)` gives None.
             batch.append(work)
-        elif type(awaited) is Signal:
+        elif isinstance(awaited, Signal):
             awaited.parked = work
         elif awaited is _END_OF_CALL:
             if work.context:
-                work.context = Context()
+                work.clear_context()
             batch.append(work)
         else:
             awaited._asyncio_future_blocking = False  # asyncio's handshake with what drives it
@@ -114,16 +127,15 @@ class Batch:
 
 @final
 class Signal:
-    """Parks one eager coroutine until `wake`."""
+    """Awaiting it parks one eager coroutine until `wake`."""
 
     __slots__ = ("parked",)
 
     def __init__(self) -> None:
         self.parked: _Work | None = None
 
-    @types.coroutine
-    def wait(self) -> Generator["Signal", None, None]:
-        yield self
+    def __await__(self) -> Yielding:
+        return cast(Yielding, iter((self,)))
 
     def wake(self, batch: Batch) -> None:
         work = self.parked
@@ -132,4 +144,4 @@ class Signal:
             batch.add(work)
 
 
-_resumed = Batch()
+_resumed: Final = Batch()

@@ -4,74 +4,40 @@ import asyncio
 import re
 from collections.abc import Callable
 from time import monotonic
-from typing import cast
+from typing import Final, cast, final
 
 import httptools
-from msgspec import Struct
 
 from proxy.wire.capacity import MAX_BUFFERED, Capacity
 from proxy.wire.eager import Batch, Signal
+from proxy.wire.link_errors import Dropped, Late, LinkError, NoRoom, TooLarge
 from proxy.wire.shares import Hold, Shares
 
-MAX_REPLY = 64 << 20
-MAX_REPLY_HEAD = 64 << 10  # informational replies included
-MAX_FRAMING = 1 << 20
-MAX_PIECES = 1 << 16  # each costs 80 bytes to join, however small it is
-MAX_IDLE = 30.0
-MAX_AGE = 300.0  # so that a change of address is noticed
+MAX_REPLY: Final = 64 << 20
+MAX_REPLY_HEAD: Final = 64 << 10  # informational replies included
+MAX_FRAMING: Final = 1 << 20
+MAX_PIECES: Final = 1 << 16  # each costs 80 bytes to join, however small it is
+MAX_IDLE: Final = 30.0
+MAX_AGE: Final = 300.0  # so that a change of address is noticed
 
-SMALL_REPLY = 64 << 10  # Up to here, a reply counts towards nobody's share.
+SMALL_REPLY: Final = 64 << 10  # Up to here, a reply counts towards nobody's share.
 
 Holder = Callable[[Shares], Hold]
 
-_answered = Batch()
+_answered: Final = Batch()
 
 
-class Answer(Struct, gc=False):
-    status: int
-    body: bytes
-    retry_after: str | None = None
+@final
+class Answer:
+    __slots__ = ("body", "retry_after", "status")
+
+    def __init__(self, status: int, body: bytes, retry_after: str | None = None) -> None:
+        self.status = status
+        self.body = body
+        self.retry_after = retry_after
 
 
-class LinkError(Exception):
-    """An exchange failed. Its text completes "The upstream ..."."""
-
-
-class Unreachable(LinkError):
-    """Nothing was sent."""
-
-
-class Dropped(LinkError):
-    """The connection died before any byte of a reply."""
-
-    def __str__(self) -> str:
-        return "closed the connection without answering"
-
-
-class Stale(Dropped):
-    """It had been used before, so the upstream may have closed it just as we took it."""
-
-
-class Late(LinkError):
-    """The deadline passed."""
-
-
-class LateToConnect(Unreachable, Late):
-    pass
-
-
-class TooLarge(LinkError):
-    pass
-
-
-class Unwanted(LinkError):
-    """Nothing was sent, because by the time there was a connection nobody wanted the reply."""
-
-
-class NoRoom(LinkError):
-    """The proxy, not the upstream, is at fault."""
-
-
+@final
 class Link(asyncio.Protocol):
     _transport: asyncio.Transport
 

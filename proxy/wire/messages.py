@@ -1,44 +1,55 @@
 """A request as the server read it, and a response for it to write."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from typing import Final, final
 from urllib.parse import parse_qsl
-
-from msgspec import Struct
 
 from proxy.errors import Refusal
 from proxy.wire.shares import Hold
 
-MAX_HEAD = 32 << 10
-MAX_BODY = 256 << 10
+MAX_HEAD: Final = 32 << 10
+MAX_BODY: Final = 256 << 10
 
 # Joins the values of a repeated header. No value can hold it.
-REPEAT = b"\n"
+REPEAT: Final = b"\n"
 
-JSON = "application/json; charset=utf-8"
-TEXT = "text/plain; charset=utf-8"
+JSON: Final = "application/json; charset=utf-8"
+TEXT: Final = "text/plain; charset=utf-8"
 
 
-@dataclass(slots=True)
+@final
 class Peer:
     """The other end of a connection."""
 
-    address: str
-    on_loopback: bool = False  # the listener's binding, not the peer's address
-    local_host: bytes | None = None  # its last Host that was found to name this machine
-    gone: bool = False
-    half_closed_at: float = 0.0  # set while it has only stopped sending, and may still be reading
+    def __init__(self, address: str, on_loopback: bool = False) -> None:
+        self.address = address
+        self.on_loopback = on_loopback  # the listener's binding, not the peer's address
+        self.local_host: bytes | None = None  # its last Host that was found to name this machine
+        self.gone = False
+        self.half_closed_at = 0.0  # set while it has only stopped sending, and may still be reading
 
 
-class Request(Struct, gc=False):
-    peer: Peer
-    method: bytes
-    target: bytes
-    headers: dict[bytes, bytes]  # names in lower case
-    keep_alive: bool = False
-    body: bytes = b""
-    fault: Refusal | None = None  # why the server could not take it; the handler words the reply
-    hold: Hold | None = None  # of a large call. Whoever writes its reply must let go of it.
+@final
+class Request:
+    __slots__ = ("body", "fault", "headers", "hold", "keep_alive", "method", "peer", "target")
+
+    def __init__(
+        self,
+        peer: Peer,
+        method: bytes,
+        target: bytes,
+        headers: dict[bytes, bytes],
+        keep_alive: bool = False,
+        body: bytes = b"",
+    ) -> None:
+        self.peer = peer
+        self.method = method
+        self.target = target
+        self.headers = headers  # names in lower case
+        self.keep_alive = keep_alive
+        self.body = body
+        self.fault: Refusal | None = None  # why the server could not take it
+        self.hold: Hold | None = None  # of a large call. Whoever writes its reply lets go of it.
 
     @property
     def size(self) -> int:
@@ -60,11 +71,17 @@ class Request(Struct, gc=False):
         return {name: values if values[1:] else values[0] for name, values in found.items()}
 
 
-class Response(Struct, gc=False):
-    status: int
-    body: bytes = b""
-    headers: str = ""  # whole lines, each ending in CRLF, and never a caller's text
-    content_type: str = JSON
+@final
+class Response:
+    __slots__ = ("body", "content_type", "headers", "status")
+
+    def __init__(
+        self, status: int, body: bytes = b"", headers: str = "", content_type: str = JSON
+    ) -> None:
+        self.status = status
+        self.body = body
+        self.headers = headers  # whole lines, each ending in CRLF, and never a caller's text
+        self.content_type = content_type
 
 
 Handler = Callable[[Request], Awaitable[Response]]

@@ -4,13 +4,15 @@ import asyncio
 import math
 from collections.abc import Callable
 from time import monotonic
+from typing import Final
 
 from proxy.wire.capacity import Capacity
 from proxy.wire.dialer import Dialer
 from proxy.wire.eager import in_step
-from proxy.wire.link import Answer, Dropped, Holder, Link, Stale, Unreachable, Unwanted
+from proxy.wire.link import Answer, Holder, Link
+from proxy.wire.link_errors import Dropped, Stale, Unreachable, Unwanted
 
-BEAT = 0.05
+BEAT: Final = 0.05
 
 
 class Pool:
@@ -36,7 +38,7 @@ class Pool:
         is_reused = bool(idle) and not on_new_link
         link = idle.pop() if is_reused else await self._connect(deadline, is_wanted)
         link.send(message, deadline, holder)
-        await link.done.wait()
+        await link.done
         outcome, link.outcome = link.outcome, None
         if isinstance(outcome, Answer):
             if link.alive:

@@ -1,16 +1,17 @@
 """Bytes in, whole requests out. It adds the checks and limits that httptools leaves to us."""
 
 from collections import deque
+from typing import Final
 
 import httptools
 
 from proxy.errors import Refusal
 from proxy.wire.messages import MAX_BODY, MAX_HEAD, REPEAT, Peer, Request
 
-MAX_HEADERS = 128
-MAX_PIPELINED = 16
+MAX_HEADERS: Final = 128
+MAX_PIPELINED: Final = 16
 
-_UNUSUAL = frozenset((b"transfer-encoding", b"upgrade", b"expect", b"content-encoding"))
+_UNUSUAL: Final = frozenset((b"transfer-encoding", b"upgrade", b"expect", b"content-encoding"))
 _REPEAT, _SLASH = ord(REPEAT), ord("/")
 
 

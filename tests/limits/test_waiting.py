@@ -10,7 +10,8 @@ import pytest
 from proxy.limits import queue
 from proxy.runtime.service import Service
 from proxy.wire import eager
-from proxy.wire.link import Answer, Late, Unreachable
+from proxy.wire.link import Answer
+from proxy.wire.link_errors import Late, Unreachable
 from proxy.wire.messages import Peer, Request
 from proxy.wire.pool import Pool
 from tests.support.spending import AUTH, FOUND

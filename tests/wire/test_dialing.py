@@ -15,7 +15,7 @@ import trustme
 import uvloop
 
 from proxy.wire import dialer
-from proxy.wire.link import Unreachable
+from proxy.wire.link_errors import Unreachable
 from tests.support.processes import firescreen
 from tests.support.upstream import Upstream, hits
 

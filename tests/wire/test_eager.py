@@ -20,7 +20,7 @@ async def together(*coroutines):
     batch = eager.Batch()
 
     async def parked(signal, coroutine):
-        await signal.wait()
+        await signal
         await coroutine
 
     for coroutine in coroutines:
@@ -51,7 +51,7 @@ def test_a_signal_wakes_once_and_is_not_remembered():
 
     async def work():
         for number in range(2):
-            await signal.wait()
+            await signal
             seen.append(number)
 
     async def main():

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from proxy.wire.capacity import Capacity
-from proxy.wire.link import Answer, Link
+from proxy.wire.link import Link
 from tests.support.programs import until
 from tests.support.upstream import CLOSE, hits, response
 from tests.wire.raw import Raw, post
@@ -72,7 +72,7 @@ def test_a_reply_reads_the_same_however_it_is_cut(name, size):
     data, closes, expected = (WHOLE | BROKEN)[name]
     link = receive(data, closes, size)
     if name in WHOLE:
-        assert (link.outcome, link.alive) == (Answer(200, BODY), expected)
+        assert (link.outcome.status, link.outcome.body, link.alive) == (200, BODY, expected)
     else:
         assert (expected in str(link.outcome), link.alive) == (True, False)
 
@@ -193,7 +193,7 @@ def test_an_idle_connection_is_given_up_before_the_upstream_would(serve, upstrea
 def test_an_old_connection_is_retired_so_that_a_new_address_is_noticed(monkeypatch):
     monkeypatch.setattr("proxy.wire.link.MAX_AGE", -1)
     link = receive(SIZED, False, 1000)
-    assert (link.outcome, link.alive) == (Answer(200, BODY), False)
+    assert (link.outcome.status, link.outcome.body, link.alive) == (200, BODY, False)
 
 
 def test_a_dropped_call_keeps_its_price_when_the_retry_cannot_connect(serve, upstream):

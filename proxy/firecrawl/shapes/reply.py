@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from time import time
-from typing import Any, TypeVar, final
+from typing import Any, Final, TypeVar, final
 
 import msgspec
 from msgspec import Raw
@@ -15,13 +15,13 @@ from proxy.errors import Refusal
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.shapes.decoded import Envelope, Hit, Metadata
 
-MAX_CREDITS = 10**9  # a larger figure is no price
-UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+MAX_CREDITS: Final = 10**9  # a larger figure is no price
+UNREADABLE: Final = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Envelope)
 
-_outline = msgspec.json.Decoder(
+_outline: Final = msgspec.json.Decoder(
     dict[str, dict[str, list[Raw]] | list[Raw] | str | int | float | bool | None]
 )
 

@@ -10,7 +10,8 @@ from proxy.gateway.client import Client
 from proxy.gateway.jobs.pace import Pace
 from proxy.gateway.upstreams import Upstreams
 from proxy.limits.job import Job
-from proxy.wire.link import Answer, Holder, LinkError, Stale
+from proxy.wire.link import Answer, Holder
+from proxy.wire.link_errors import LinkError, Stale
 
 TIMEOUT = 30.0
 MAX_OPEN = 300  # requests at one upstream, above which looks wait, since each takes a connection

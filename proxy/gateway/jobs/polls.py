@@ -17,7 +17,8 @@ from proxy.limits.job import Job
 from proxy.telemetry.tracing import note_try
 from proxy.wire import eager
 from proxy.wire.capacity import Capacity
-from proxy.wire.link import Answer, LinkError, TooLarge
+from proxy.wire.link import Answer
+from proxy.wire.link_errors import LinkError, TooLarge
 
 SHARED_FOR = 1.0
 MAX_SHARED = 16 << 20  # bytes of answers that are kept for that long

@@ -21,7 +21,7 @@ from proxy.limits.job import Job
 from proxy.limits.store import StoreError
 from proxy.policy.sending import request_for
 from proxy.wire.eager import FAULTS
-from proxy.wire.link import LinkError
+from proxy.wire.link_errors import LinkError
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,8 @@ from proxy.firecrawl.shapes.failures import FAILURES
 from proxy.firecrawl.shapes.status import Status
 from proxy.gateway.jobs.contact import KINDS, Contact
 from proxy.limits.job import Job
-from proxy.wire.link import Answer, LinkError
+from proxy.wire.link import Answer
+from proxy.wire.link_errors import LinkError
 
 _PAST_THE_END = 10**9  # a `skip` that gives the figures, and no page
 

@@ -14,7 +14,7 @@ from proxy.gateway.jobs.tally import Tally
 from proxy.limits.job import Job
 from proxy.limits.jobs import Jobs, Room
 from proxy.limits.store import StoreError
-from proxy.wire.link import LinkError
+from proxy.wire.link_errors import LinkError
 
 log = logging.getLogger(__name__)
 

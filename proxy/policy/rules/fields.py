@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, ItemsView, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from proxy import jsontext
 from proxy.errors import Refusal, listing, shorten, suggestion
@@ -25,7 +25,7 @@ from proxy.policy.rules.constraints.one_of import OneOf
 Action = Literal["allow", "drop", "deny", "set"]
 Check = Callable[[Any, Changes], Any]
 
-_REFUSED = object()
+_REFUSED: Final = object()
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Final, Self
 
 from proxy.domains import Domains, glance_for, normalise, tails_of
 from proxy.errors import listing
@@ -16,9 +16,9 @@ from proxy.policy.rules.lists.domain_list import DomainList, collect, parts_of
 from proxy.policy.rules.results.rule import Group, HitRule
 from proxy.policy.syntax import Setting, Syntax
 
-MAX_NAMED_DOMAINS = 20  # in a tool's description
-_FEW_DOMAINS = 24  # up to here, a glance is quicker than reading every host
-_FEW_HITS = 1000
+MAX_NAMED_DOMAINS: Final = 20  # in a tool's description
+_FEW_DOMAINS: Final = 24  # up to here, a glance is quicker than reading every host
+_FEW_HITS: Final = 1000
 
 Lists = tuple[DomainList, ...]  # never merged, since one long list may serve a thousand routes
 

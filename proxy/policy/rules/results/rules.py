@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import reduce
 from itertools import count
-from typing import TypeVar, final
+from typing import Final, TypeVar, final
 
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.shapes.reply import Reply
@@ -13,7 +13,7 @@ from proxy.policy.rules.results.rule import Group, HitRule, ResultRule, TextRule
 R = TypeVar("R", bound=ResultRule)
 Sift = Callable[[Group, Values], None]
 
-_serials = count()
+_serials: Final = count()
 
 
 @final
