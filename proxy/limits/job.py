@@ -61,15 +61,17 @@ class Job(Struct, kw_only=True, omit_defaults=True, weakref=True, eq=False):
     seen_at: float | None = None
     pages_read: int | None = None  # to count their credits, while the upstream gave no total
     page_credits: int = 0  # what those pages say that they cost
+    is_estimate: bool = False  # its cost is our guess, since the upstream never gave one
 
     # The limiter and `Jobs` set these.
     upstream_id: str | None = None
     budgets: list[JobBudget] = []
     slots: list[CounterId] = []
+    settled_at: float | None = None  # set by `Jobs.settle`
 
     # The store keeps these beside the record.
     held: dict[int, int] = {}  # its credits in the budgets and in usage, by day
-    lease: str | None = None  # REPLICA:NUMBER of its follower, or None once it has ended
+    lease: str | None = None  # REPLICA:NUMBER of its follower, or None once it is retired
     cancel_request: str | None = None  # the reason that `Jobs.ask_to_cancel` was given
 
     @property
@@ -78,7 +80,7 @@ class Job(Struct, kw_only=True, omit_defaults=True, weakref=True, eq=False):
 
     @property
     def has_ended(self) -> bool:
-        return self.lease is None
+        return self.settled_at is not None or self.lease is None
 
     def bind(self, claims: list[Claim]) -> None:
         """Remember the limits that it starts under."""

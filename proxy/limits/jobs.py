@@ -6,10 +6,10 @@ A job's life, for whoever starts and follows it:
    call. The same durable step takes the job's `jobs` slots and credits, and writes its record.
 2. Send the start. Then `reservation.settle(0)`, which frees only the call's `concurrent` slots.
 3. `await jobs.started(job, upstream_id)`, before the caller is told the id. If the start was
-   not taken, `await jobs.settle(job, 0)` instead. Another try needs a new `Job`.
+   not taken, `await jobs.retire(job, 0)` instead. Another try needs a new `Job`.
 4. Every replica calls `jobs.follow()` each `FOLLOW_EVERY` seconds, and follows what it returns.
    After a look at the upstream, it updates the job's fields and calls `reserve` or `save`.
-5. `await jobs.settle(job, cost)`.
+5. `await jobs.settle(job, cost)`, write the audit line of its end, and `await jobs.retire(...)`.
 
 Any method can raise `StoreError`. The write may then have happened or not, and is safe to repeat.
 Writes that are made at the same time share a commit or a round trip. One that goes alone costs
@@ -18,6 +18,7 @@ about twenty times as much, so a follower should write only what has changed, an
 
 import itertools
 from collections.abc import Mapping
+from time import time
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -33,7 +34,7 @@ KEEP = 26 * 3600.0  # Firecrawl keeps results for 24 hours after a job ends
 
 
 class LeaseLost(Exception):
-    """Another follower has the job, or it has ended. Nothing was written: stop following it."""
+    """Another follower has the job, or it is retired. Nothing was written: stop following it."""
 
 
 class Room(NamedTuple):
@@ -94,7 +95,7 @@ class Jobs:
         """Renew this replica's leases, take over those of dead replicas, and return all it has.
 
         A job is the same object for as long as its lease lasts, with `cancel_request` up to date.
-        One that is missing from the list has ended or has another follower. One with no
+        One that is missing from the list is retired or has another follower. One with no
         `upstream_id` is still being started if `was_opened_here`. Otherwise its starter is dead
         or stalled, and the start may or may not have been taken.
         """
@@ -137,13 +138,22 @@ class Jobs:
         """Store the record. Raises `LeaseLost`, so do it before acting on the upstream."""
         await self.reserve(job, job.reserved)
 
-    async def settle(self, job: Job, cost: int, keep: float = KEEP) -> None:
+    async def settle(self, job: Job, cost: int) -> None:
         """End the job: its cost replaces its reservation, fitting or not, and its slots come free.
 
-        It returns for one follower only, and raises `LeaseLost` for any other, so the end can be
-        audited once. If a `StoreError` hid an end that was stored, a repeat returns and changes
-        nothing. `follow` no longer lists such a job, so repeat until this returns or raises
-        `LeaseLost`. The record can be found for `keep` more seconds.
+        `follow` lists it until it is retired. So if its follower dies before the end is audited,
+        the next follower finds it, with `has_ended` true. Raises `LeaseLost`.
+        """
+        job.spent, job.settled_at = cost, job.settled_at or time()
+        await self._write(JobWrite(job, cost, None, takes_over=False, limits=self.limits))
+
+    async def retire(self, job: Job, cost: int, keep: float = KEEP) -> None:
+        """Settle the job if that is still to do, and stop following it.
+
+        It returns for one follower only, and raises `LeaseLost` for any other. If a `StoreError`
+        hid a write that was stored, a repeat returns and changes nothing. `follow` no longer lists
+        such a job, so repeat until this returns or raises `LeaseLost`. The record can be found for
+        `keep` more seconds.
         """
         job.spent = cost
         await self._write(JobWrite(job, cost, keep, takes_over=False, limits=self.limits))
@@ -171,7 +181,7 @@ class Jobs:
         job = write.job
         # A copy from `find` or `running` shows its follower's lease, but may not use it.
         is_own = self.was_opened_here(job) if write.takes_over else self._known.get(job.id) is job
-        if is_own and not job.has_ended:
+        if is_own and job.lease is not None:
             await self._ledger.write(write)
         if write.held is None:
             raise LeaseLost(job.id)

@@ -80,8 +80,9 @@ class JobWrite:
         self.lease = job.lease
         self.spent = job.spent
         self.wanted = max(wanted, job.spent)
-        self.keep = keep  # if given, the job ends, and its record stays for this many seconds
-        # It applies whoever has the lease, unless another job has this upstream id.
+        self.keep = keep  # if given, the job is retired, and its record stays for this many seconds
+        self.frees_slots = keep is not None or job.settled_at is not None
+        # It applies whoever has the lease, unless it is settled or another job has its id.
         self.takes_over = takes_over
         self.claims = [budget.claim(limits) for budget in job.budgets]
         self.held: dict[int, int] | None = None  # the store sets it, unless it refuses the write

@@ -46,6 +46,7 @@ class Entry(Struct, gc=False):
     method: str | UnsetType = UNSET
     estimated: bool | UnsetType = UNSET  # `credits` is our guess, since Firecrawl never said
     replayed: bool | UnsetType = UNSET  # it was sent again, after a reused connection died
+    repeat: bool | UnsetType = UNSET  # its last follower died, and may have written this end too
     endpoint: str | UnsetType = UNSET  # of Firecrawl's API, where no route serves it
     job: str | UnsetType = UNSET  # Firecrawl's id of the job that it starts, asks about or ends
     ended: str | UnsetType = UNSET  # a job's last status, on the line of its end, which is no call

@@ -1,5 +1,6 @@
 """Writing to a stream that may have no reader, without ever blocking the event loop."""
 
+import asyncio
 import logging
 import os
 import queue
@@ -16,6 +17,7 @@ class Output:
         self.lost = 0
         self._descriptor = descriptor
         self._waiting = 0  # bytes
+        self._done = 0  # bytes that have left the queue
         self._lock = threading.Lock()
         self._queue: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._drain, name="output", daemon=True)
@@ -28,6 +30,15 @@ class Output:
                 return
             self._waiting += len(lines)
         self._queue.put(lines)
+
+    async def written(self) -> None:
+        """Wait until all that is waiting now has left the process, so that no kill can lose it."""
+        with self._lock:
+            goal = self._done + self._waiting
+        pause = 0.001
+        while self._done < goal:
+            await asyncio.sleep(pause)
+            pause = min(1.0, 2 * pause)
 
     def close(self, patience: float = 2.0) -> bool:
         """Whether all that was waiting got out in time."""
@@ -51,6 +62,7 @@ class Output:
                     break
             with self._lock:
                 self._waiting -= len(lines)
+                self._done += len(lines)
                 self.lost += bytes(rest).count(b"\n")
 
 

@@ -102,7 +102,7 @@ def test_a_jobs_credits_are_spent_rather_than_in_flight(one):
 def test_a_job_under_no_limit_is_recorded_too(one):
     job = one.open(credits=0)
     assert one.reserve(job, 500) == (None, None)
-    one.settle(job, 7)
+    one.retire(job, 7)
     assert one.usage() == [("2031-03-10", "", "keys/ann", 7)]
 
 
@@ -112,8 +112,8 @@ def test_a_job_is_found_by_the_upstreams_id_until_its_record_expires(one, other,
     assert one.started(job, "AbC") and one.started(brief, "brief")
     assert other.find("aBc").id == job.id and not other.find("abc").has_ended
     job.status, job.stopped, job.pages_read = "cancelled", "over budget", 2**60
-    one.settle(job, 4)
-    one.settle(brief, 4, keep=0.01)
+    one.retire(job, 4)
+    one.retire(brief, 4, keep=0.01)
     clock.advance(int(KEEP - 60) * 1000)
     ended = other.find("abc")
     assert ended.has_ended and (ended.spent, ended.stopped) == (4, "over budget")
@@ -126,14 +126,14 @@ def test_an_id_never_passes_to_another_owner(one):
     first, second = one.open(), one.open(caller="keys/bob")
     assert one.started(first, "same") and one.started(first, "same")
     assert not one.started(second, "SAME")
-    one.settle(second, 0, keep=0)
+    one.retire(second, 0, keep=0)
     assert one.find("same").caller == "keys/ann"
 
 
 def test_running_jobs_are_listed_for_all_or_for_one_caller(one, other):
     callers = ["keys/ann", "keys/bob", "keys/ann", "keys/ann"]
     jobs = [one.open(caller=caller, opened_at=n) for n, caller in enumerate(callers)]
-    one.settle(jobs.pop(), 0)
+    one.retire(jobs.pop(), 0)
     assert [job.id for job in other.running()] == [job.id for job in jobs]
     assert [job.id for job in other.running("keys/ann")] == [jobs[0].id, jobs[2].id]
     assert other.running("keys/eve") == []
@@ -177,7 +177,7 @@ def test_a_job_that_passes_midnight_draws_on_the_new_day(one, clock, cost, days)
     assert not one.reserve(job, 101).fits
     clock.set("2031-03-11T00:00:01")
     assert one.reserve(job, 150) == (50, None)
-    one.settle(job, cost)
+    one.retire(job, cost)
     assert [spend.credits for spend in one.usage()] == days
     assert one.used(BUDGET) == [sum(days[1:])]
     assert one.used(limit("credits", 999, "month")) == [cost]
@@ -185,8 +185,8 @@ def test_a_job_that_passes_midnight_draws_on_the_new_day(one, clock, cost, days)
 
 def test_a_job_is_settled_once(one):
     job = one.open(BUDGET, TWO, credits=50)
-    one.settle(job, 20)
-    for again in (one.settle, one.reserve):
+    one.retire(job, 20)
+    for again in (one.retire, one.reserve):
         with pytest.raises(LeaseLost):
             again(job, 70)
     assert not one.started(job, "late")
@@ -195,7 +195,7 @@ def test_a_job_is_settled_once(one):
 
 def test_writes_whose_answers_are_lost_count_once(one, monkeypatch):
     job = one.open(BUDGET, TWO)
-    for write, credits in ((one.reserve, 60), (one.settle, 45)):
+    for write, credits in ((one.reserve, 60), (one.retire, 45)):
         lose_an_answer(one, monkeypatch)
         with pytest.raises(StoreError):
             write(job, credits)
@@ -242,13 +242,13 @@ def test_one_replica_takes_over_and_the_stale_one_is_fenced_off(
     assert (adopted.upstream_id, adopted.completed, adopted.reserved) == ("abc", 7, 10)
     assert one.jobs.was_opened_here(job) and not other.jobs.was_opened_here(adopted)
     assert third.follow() == [] and other.follow() == [adopted]
-    for write in (one.reserve, one.settle):
+    for write in (one.reserve, one.retire):
         with pytest.raises(LeaseLost):
             write(job, 99)
     assert one.follow() == []
-    other.settle(adopted, 12)
+    other.retire(adopted, 12)
     with pytest.raises(LeaseLost):
-        one.settle(job, 99)
+        one.retire(job, 99)
     assert one.used(BUDGET, TWO) == [12, 0]
 
 
@@ -269,7 +269,7 @@ def test_a_copy_cannot_be_written(one, other):
     one.started(job := one.open(BUDGET), "abc")
     for replica in (one, other):
         with pytest.raises(LeaseLost):
-            replica.settle(replica.find("abc"), 0)
+            replica.retire(replica.find("abc"), 0)
     assert one.follow() == [job]
 
 
@@ -279,7 +279,7 @@ def test_a_start_that_is_answered_late_takes_its_job_back(one, other, clock):
     [adopted] = other.follow()
     assert one.started(job, "abc")
     with pytest.raises(LeaseLost):
-        other.settle(adopted, 10)
+        other.retire(adopted, 10)
     assert (other.follow(), one.follow()) == ([], [job])
 
 
@@ -289,7 +289,7 @@ def test_another_process_asks_the_follower_to_cancel(one, other):
     assert other.ask_to_cancel(seen, "by an operator") and other.ask_to_cancel(seen, "again")
     one.save(job)
     assert one.follow() == [job] and job.cancel_request == "by an operator"
-    one.settle(job, 0)
+    one.retire(job, 0)
     assert not other.ask_to_cancel(seen, "too late")
 
 
@@ -349,7 +349,7 @@ def test_any_lives_of_jobs_leave_their_costs_and_no_slot(one, other, clock):
                 more = credits - (job := jobs[credits % len(jobs)]).reserved
                 assert live.reserve(job, credits).fits == (more <= 0 or today + more <= 100)
             elif verb == "settle" and jobs:
-                live.settle(jobs.pop(), credits)
+                live.retire(jobs.pop(), credits)
                 costs += credits
             elif verb in ("die", "midnight"):
                 clock.advance(2001 if verb == "die" else 86_400_000)
@@ -358,8 +358,30 @@ def test_any_lives_of_jobs_leave_their_costs_and_no_slot(one, other, clock):
                 assert {job.id for job in jobs} == ids
                 jobs.sort(key=lambda job: job.opened_at)
         for job in jobs:
-            replicas[0].settle(job, 0)
+            replicas[0].retire(job, 0)
         assert sum(spend.credits for spend in one.usage() if spend.caller == caller) == costs
         assert one.used(slots, caller=caller) == [0]
 
     check()
+
+
+def test_a_settled_job_holds_only_its_cost_and_is_followed_until_it_is_retired(one, other, clock):
+    one.started(job := one.open(BUDGET, TWO), "abc")
+    one.settle(job, 7)
+    assert (other.used(BUDGET, TWO), other.running(), other.running("keys/ann")) == ([7, 0], [], [])
+    assert other.find("abc").has_ended
+    clock.advance(2001)
+    [adopted] = other.follow()
+    assert (adopted.has_ended, adopted.spent, adopted.settled_at) == (True, 7, job.settled_at)
+    other.settle(adopted, 7)
+    other.retire(adopted, 7)
+    assert (other.follow(), other.used(BUDGET, TWO), one.find("abc").spent) == ([], [7, 0], 7)
+
+
+def test_a_start_that_is_answered_late_cannot_reopen_a_settled_job(one, other, clock):
+    job = one.open(BUDGET, TWO)
+    clock.advance(2001)
+    [adopted] = other.follow()
+    other.settle(adopted, 10)
+    assert not one.started(job, "abc")
+    assert (other.follow(), other.used(BUDGET, TWO)) == ([adopted], [10, 0])

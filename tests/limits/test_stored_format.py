@@ -81,7 +81,7 @@ def test_stored_jobs_are_taken_up(request, tmp_path, store, open_counters, clock
     [job] = replica.follow()
     assert (job.user, job.completed, job.cancel_request) == ("u1", 3, "by an operator")
     assert replica.reserve(job, 15) == (3, None)
-    replica.settle(job, 6)
+    replica.retire(job, 6)
     assert replica.used(BUDGET, slots, caller="keys/bob", team="red") == [38, 0]
 
 

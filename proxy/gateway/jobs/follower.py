@@ -15,7 +15,7 @@ from proxy.gateway.jobs.contact import Contact, Contacts
 from proxy.gateway.jobs.watch import Watch
 from proxy.gateway.upstreams import Upstreams
 from proxy.limits.job import Job
-from proxy.limits.jobs import FOLLOW_EVERY, KEEP, Jobs, LeaseLost
+from proxy.limits.jobs import FOLLOW_EVERY, Jobs, LeaseLost
 from proxy.limits.store import StoreError
 from proxy.policy.model import Policy
 from proxy.telemetry.audit import Audit
@@ -84,7 +84,7 @@ class Follower:
 
     def discard(self, job: Job, cost: int) -> "asyncio.Task[bool]":
         """End a job whose start gave no id. The audit line of that call has its cost."""
-        return self._spawn(self._settle(job, cost, keep=0))
+        return self._spawn(_stored(lambda: self.jobs.retire(job, cost, keep=0)))
 
     def _watch_of(self, job: Job) -> Watch:
         watch = self._watches.get(job.id)
@@ -99,12 +99,17 @@ class Follower:
         soon, due = now + FOLLOW_EVERY / 2, []
         for watch in self._watches.values():
             job = watch.job
-            if job.upstream_id is not None:
+            if job.lease is None:  # It was retired since the last renewal.
+                continue
+            if job.has_ended:  # If it is not being ended here, its last follower died meanwhile.
+                self._end(job, job.spent)
+            elif job.upstream_id is not None:
                 if watch.due <= soon or watch.must_cancel:
                     due.append(watch)
             elif not self.jobs.was_opened_here(job) and now > watch.since + ORPHAN_WAIT:
-                job.status = "lost"  # Its start may have been taken, and then nobody has its id.
-                self._end(job, job.reserved, True)
+                # Its start may have been taken, and then nobody has its id.
+                job.status, job.is_estimate = "lost", True
+                self._end(job, job.reserved)
         for watch in sorted(due, key=attrgetter("deadline")):
             self._look(watch)
 
@@ -132,48 +137,52 @@ class Follower:
             except StoreError:
                 await asyncio.sleep(FOLLOW_EVERY)
 
-    def _end(self, job: Job, cost: int, is_estimate: bool) -> None:
+    def _end(self, job: Job, cost: int) -> None:
         if job.id in self._adopting:  # A settled job cannot be adopted, so a later look ends it.
             return
         if job.id not in self._ending and not self._is_closed:
             self._ending.add(job.id)
-            self._spawn(self._settle_and_audit(job, cost, is_estimate))
+            ending = self._spawn(self._settle_and_audit(job, cost))
+            ending.add_done_callback(lambda _: self._ending.discard(job.id))
 
-    async def _settle_and_audit(self, job: Job, cost: int, is_estimate: bool) -> None:
-        try:
-            if await self._settle(job, cost, KEEP):
-                self._audit.record_end(self._entry(job, is_estimate))
-        finally:
-            self._ending.discard(job.id)
+    async def _settle_and_audit(self, job: Job, cost: int) -> None:
+        """The job is retired last, so that a kill can repeat its audit line but never lose it."""
+        was_settled = job.has_ended
+        if await _stored(lambda: self.jobs.settle(job, cost)):
+            self._audit.record_end(self._entry(job, may_repeat=was_settled))
+            await self._audit.output.written()
+            await _stored(lambda: self.jobs.retire(job, cost))
 
-    async def _settle(self, job: Job, cost: int, keep: float) -> bool:
-        """False if it has been settled already, or has another follower."""
-        while True:
-            try:
-                await self.jobs.settle(job, cost, keep)
-                return True
-            except LeaseLost:
-                return False
-            except StoreError:
-                await asyncio.sleep(FOLLOW_EVERY)
-
-    def _entry(self, job: Job, is_estimate: bool) -> Entry:
-        entry = Entry(datetime.now(UTC), job.id, self._policy, job.route, job.tool, job.caller)
+    def _entry(self, job: Job, *, may_repeat: bool) -> Entry:
+        ended_at = job.settled_at or time()
+        when = datetime.fromtimestamp(ended_at, UTC)
+        entry = Entry(when, job.id, self._policy, job.route, job.tool, job.caller)
         entry.team, entry.upstream, entry.credits = job.team, job.upstream, job.spent
-        entry.duration_us, entry.hits = int((time() - job.opened_at) * 1e6), job.completed
+        entry.duration_us, entry.hits = int((ended_at - job.opened_at) * 1e6), job.completed
         entry.ended, entry.user = job.status, job.user or UNSET
         if job.upstream_id:
             entry.job = job.upstream_id
         if job.stopped and job.status != "completed":
             entry.error = f"The job was stopped: {job.stopped}"
-        if is_estimate:
-            entry.estimated = True
+        entry.estimated, entry.repeat = job.is_estimate or UNSET, may_repeat or UNSET
         return entry
 
     def _spawn(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
         return task
+
+
+async def _stored(write: Callable[[], Awaitable[None]]) -> bool:
+    """Repeat a write until the store answers. False if the job is no longer this replica's."""
+    while True:
+        try:
+            await write()
+            return True
+        except LeaseLost:
+            return False
+        except StoreError:
+            await asyncio.sleep(FOLLOW_EVERY)
 
 
 async def _each_round(work: Callable[[], Awaitable[None]]) -> None:

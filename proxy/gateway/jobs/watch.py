@@ -31,9 +31,9 @@ _DEAR = "its pages cost more than their list price"
 
 
 class Watch:
-    """`look` may raise `LeaseLost`. `end` settles the job at a cost, which may be an estimate."""
+    """`look` may raise `LeaseLost`. `end` settles the job at a cost."""
 
-    def __init__(self, job: Job, jobs: Jobs, end: Callable[[Job, int, bool], None]) -> None:
+    def __init__(self, job: Job, jobs: Jobs, end: Callable[[Job, int], None]) -> None:
         self.job = job
         self.is_busy = False
         self.since = monotonic()
@@ -87,7 +87,8 @@ class Watch:
         if status.state in ENDED and not self._may_still_bill():
             await self._tally.count_failures(contact)
             is_known = status.reply.credits is not None or bool(job.pages_read)
-            self._end(job, job.spent if is_known else max(job.spent, job.reserved), not is_known)
+            job.is_estimate = not is_known
+            self._settle(is_spend_known=is_known)
             return
         await self._keep_ahead(save_after)
         if self.must_cancel:
@@ -155,6 +156,9 @@ class Watch:
         return job.total == 0 and quiet < MAYBE_IN_FLIGHT
 
     def _give_up(self, status: str, *, is_spend_known: bool) -> None:
+        self.job.status, self.job.is_estimate = status, True
+        self._settle(is_spend_known=is_spend_known)
+
+    def _settle(self, *, is_spend_known: bool) -> None:
         job = self.job
-        job.status = status
-        self._end(job, job.spent if is_spend_known else max(job.spent, job.reserved), True)
+        self._end(job, job.spent if is_spend_known else max(job.spent, job.reserved))

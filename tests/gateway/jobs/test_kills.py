@@ -17,6 +17,7 @@ import httpx
 import pytest
 
 from tests.gateway.jobs.conftest import Caller
+from tests.gateway.jobs.forked import Forked
 from tests.gateway.jobs.stand_in import id_of
 from tests.support import jobs
 from tests.support.programs import until
@@ -80,6 +81,38 @@ def start_witness(replica):
     return reply.status_code == 200 and f"/v2/crawl/{reply.json()['id']}"
 
 
+def ends_in(replicas):
+    """A kill may have cut a replica's last line short."""
+    texts = [(each.folder / "stdout").read_bytes().rpartition(b"\n")[0] for each in replicas]
+    lines = [json.loads(line) for text in texts for line in text.splitlines()]
+    return [line for line in lines if "ended" in line]
+
+
+@pytest.mark.parametrize("store", ["sqlite", "redis"])
+def test_an_end_whose_line_never_left_the_process_is_audited_after_a_restart(
+    serve, firecrawl, where, tmp_path
+):
+    text = jobs.policy(firecrawl, where, jobs=1)
+    (folder := tmp_path / "stuck").mkdir()
+    os.mkfifo(folder / "stdout")
+    pipe = os.open(folder / "stdout", os.O_RDWR | os.O_NONBLOCK)
+    with suppress(BlockingIOError):  # Fill it, so that the proxy can write nothing.
+        while os.write(pipe, b"\n"):
+            pass
+    stuck = Forked(folder, text)
+    try:
+        caller = Caller(stuck.wait_until_serving())
+        job = caller.crawl("pages=3")
+        caller.ended(job)
+        until(lambda: recorded(stuck) == 3)
+        caller.crawl("pages=500&slow=9")  # The slot of the first job is free.
+    finally:
+        stuck.kill()
+        os.close(pipe)
+    line = Caller(serve(text)).end_of(job)
+    assert (line["ended"], line["credits"], line["repeat"]) == ("completed", 3, True)
+
+
 @pytest.mark.parametrize(("store", "count"), [("sqlite", 1), ("redis", 3)])
 def test_no_kill_repeats_a_start_loses_a_job_or_leaks(
     serve, firecrawl, where, request, store, count
@@ -125,17 +158,16 @@ def test_no_kill_repeats_a_start_loses_a_job_or_leaks(
     # A start that was cut off before its id was stored keeps its list price.
     lost, rest = divmod(used[0] - sum(bills[id] for id in found), PRICE)
     assert rest == 0 and len(bills) - len(found) <= lost <= min(len(load.unanswered), 3 * KILLS)
-    lines = b"".join(
-        (each.folder / "stdout").read_bytes().rpartition(b"\n")[0] + b"\n" for each in everyone
-    )
-    ends = Counter(
-        line["request_id"]
-        for line in map(json.loads, filter(None, lines.splitlines()))
-        if "ended" in line
-    )
-    assert set(ends.values()) == {1}
+    until(lambda: len({line["request_id"] for line in ends_in(everyone)}) == len(found) + lost)
+    ends = ends_in(everyone)
+    assert {(line["job"], line["credits"]) for line in ends if "job" in line} == {
+        (id, bills[id]) for id in found
+    }
+    unmarked = Counter(line["request_id"] for line in ends if "repeat" not in line)
+    assert set(unmarked.values()) == {1}
     assert Caller(replicas[-1]).ended(f"/v2/crawl/{load.answered[0]}")["completed"] >= 1
     print(
         f"{KILLS} kills, {len(found)} jobs settled on their bill, {lost} starts cut off,"
-        f" {len(ends)} ends audited, following resumed within {max(waits):.1f} s"
+        f" {len(ends) - len(found) - lost} ends audited twice,"
+        f" following resumed within {max(waits):.1f} s"
     )

@@ -125,6 +125,7 @@ class Encoder:
             "wanted": write.wanted,
             "spent": write.spent,
             "keep": write.keep is not None and int(write.keep * 1000),
+            "frees_slots": write.frees_slots,
             "takes_over": write.takes_over,
         }
 

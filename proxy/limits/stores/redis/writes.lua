@@ -27,11 +27,9 @@ local function reserve(job, held, budgets)
   end
 end
 
-local function end_job(job, owns_id)
+local function retire(job, owns_id)
   redis.call('HDEL', jobs.running, job.id)
   redis.call('HDEL', jobs.cancels, job.id)
-  for _, key in ipairs(job.sets) do redis.call('SREM', key, job.id) end
-  redis.call('HSET', job.key, 'ended_by', job.lease)
   redis.call('PEXPIRE', job.key, job.keep)
   if owns_id then redis.call('PEXPIRE', job.id_key, job.keep) end
 end
@@ -43,7 +41,7 @@ local function write_job(job, budgets)
   if not (lease and stored[1]) then return job.keep and stored[2] == job.lease and stored[1] end
   local owner = job.id_key and redis.call('GET', job.id_key) or job.id
   if job.takes_over then
-    if owner ~= job.id then return false end
+    if owner ~= job.id or stored[2] then return false end
     redis.call('HSET', jobs.running, job.id, job.lease)
     mark_alive()
   elseif lease ~= job.lease then
@@ -54,6 +52,10 @@ local function write_job(job, budgets)
   held = cjson.encode(held)
   redis.call('HSET', job.key, 'record', job.record, 'held', held)
   if owns_id then redis.call('SET', job.id_key, job.id) end
-  if job.keep then end_job(job, owns_id) end
+  if job.frees_slots then
+    redis.call('HSET', job.key, 'ended_by', job.lease)
+    for _, key in ipairs(job.sets) do redis.call('SREM', key, job.id) end
+  end
+  if job.keep then retire(job, owns_id) end
   return held
 end

@@ -1,4 +1,4 @@
-"""Jobs in the file. A job is running while its `expires` is null."""
+"""Jobs in the file. A job has a follower while its `expires` is null."""
 
 import sqlite3
 
@@ -35,10 +35,12 @@ def write_all(
     """What each job holds after its write, or None where the write is refused."""
     db.execute("DELETE FROM jobs WHERE expires <= ?", [now])
     asked = [(write.job.id, write.upstream_id) for write in writes]
-    found = rows.read(db, "$0, lease, expires, held", "given JOIN jobs ON jobs.id = $0", asked)
+    columns = "$0, lease, expires, held, json_extract(record, '$.settled_at')"
+    found = rows.read(db, columns, "given JOIN jobs ON jobs.id = $0", asked)
     stored = {
-        id: (lease, end, msgspec.json.decode(held, type=Held)) for id, lease, end, held in found
+        id: (lease, end, msgspec.json.decode(held, type=Held)) for id, lease, end, held, _ in found
     }
+    settled = {id for id, *_, settled_at in found if settled_at}
     owners = dict(rows.read(db, "$1, jobs.id", "given JOIN jobs ON upstream_id = $1", asked))
     outcomes: list[Held | None] = []
     updates, freed = {}, []
@@ -49,12 +51,13 @@ def write_all(
         if expires is not None:
             outcomes.append(held if write.keep is not None and lease == write.lease else None)
             continue
-        if is_taken if write.takes_over else lease != write.lease:
+        if (is_taken or id in settled) if write.takes_over else lease != write.lease:
             outcomes.append(None)
             continue
         outcomes.append(held := _reserve(write, held, books))
         if write.keep is not None:
             expires = now + write.keep
+        if write.frees_slots:
             freed += [(*slot, id) for slot in write.job.slots]
         if is_taken:
             upstream_id = None
