@@ -5,12 +5,13 @@ the content that was read stands until someone asks for the new. Every kind of f
 alike: whatever a load reads through `Files.read` is watched.
 """
 
+import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from proxy.policy.source.document import MAX_FILE
 from proxy.runtime.watch import Sight, Sights, Stamp, stamp_of
@@ -156,10 +157,18 @@ def snapshot_of(path: Path, most: int = MAX_FILE) -> Snapshot:
     try:
         file = handle.enter_context(path.open("rb"))
         stamp = stamp_of(file.fileno())
-        return Snapshot(file.read(most + 1), None, stamp, time, handle)
+        return Snapshot(_read(file, most + 1), None, stamp, time, handle)
     except OSError as error:
         handle.close()
         return Snapshot(None, error.with_traceback(None), stamp_of(path), time, handle)
+
+
+def _read(file: BinaryIO, most: int) -> bytes:
+    """`read(most)` would take a block of that size and shrink it. No gap in the heap is so large,
+    so each reload would put its copy further up, and the heap would grow."""
+    size = min(most, os.fstat(file.fileno()).st_size + 1)
+    content = file.read(size)
+    return content if len(content) < size else content + file.read(most - size)  # such as a pipe
 
 
 def snapshot_at(path: Path, stamp: Stamp | None, most: int = MAX_FILE) -> Snapshot | None:

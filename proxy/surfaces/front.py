@@ -50,7 +50,7 @@ class Front:
         self._audit = audit
         self._is_ready = is_ready
         self._tracer = audit.tracer
-        self._mcp = McpServer(gateway, self._finish)
+        self._mcp = McpServer(gateway)
         self._jobs = rest_jobs.RestJobs(policy, gateway)
         self._router = Router(policy)
         self._exact = self._router.exact
@@ -109,7 +109,7 @@ class Front:
                 if len(request.body) > LARGE_BODY:
                     await self.gateway.make_room(call, endpoint)
                 if endpoint is None:
-                    response = await self._mcp.serve(call, route)
+                    response = await self._mcp.serve(call, route, self._finish)
                 elif job is not None and in_path:
                     response = await self._jobs.answer(call, endpoint, job, in_path, path_key)
                 else:

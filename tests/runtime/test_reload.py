@@ -263,6 +263,5 @@ def test_a_hundred_reloads_under_load_lose_no_call_no_count_and_no_memory(start,
     assert int(last.headers["X-RateLimit-Remaining"]) == 900_000 - account["calls"]
     assert int(last.headers["X-Credits-Remaining"]) == 900_000 - account["credits"]
     early, late = readings[25], readings[100]
-    # Resident memory rises by 4 to 8 MB in these 75 reloads, in steps that vary from run to run.
-    assert late("process_resident_memory_bytes") - early("process_resident_memory_bytes") < 14e6
+    assert late("process_resident_memory_bytes") - early("process_resident_memory_bytes") < 6e6
     assert late("process_open_fds") <= early("process_open_fds") + 4

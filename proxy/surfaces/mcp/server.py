@@ -31,21 +31,25 @@ _MODERN_RESULT = {"resultType": "complete", "_meta": {jsonrpc.META + "serverInfo
 # Private, since the list differs by caller. Short, since a reload can change it.
 _CACHE_HINTS = {"ttlMs": 60_000, "cacheScope": "private"}
 
+Finish = Callable[[Request, Entry, Call], None]
+
 
 class McpServer:
-    def __init__(self, gateway: Gateway, finish: Callable[[Request, Entry, Call], None]) -> None:
+    def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self._jobs = job_tools.JobTools(gateway)
-        self._finish = finish
 
-    async def serve(self, call: Call, route: Route) -> Response:
+    async def serve(self, call: Call, route: Route, finish: Finish) -> Response:
+        """Keeping `finish` would make a cycle, in which a replaced policy stays in memory."""
         rest.check_method(call.request, ("POST",))
         message = jsontext.decode(call.request.body)
         if type(message) is list:
-            return await self._batch(call, route, message)
+            return await self._batch(call, route, message, finish)
         return await self._answer(call, route, message)
 
-    async def _batch(self, call: Call, route: Route, messages: list[Any]) -> Response:
+    async def _batch(
+        self, call: Call, route: Route, messages: list[Any], finish: Finish
+    ) -> Response:
         """Each message is audited as a call of its own."""
         batching = jsonrpc.BATCHING.encode()
         is_modern = any(type(each) is dict and jsonrpc.modern_version(each) for each in messages)
@@ -59,7 +63,7 @@ class McpServer:
             part.is_follow_up, call.is_follow_up = call.is_follow_up, True
             bodies.append((await self._answer(part, route, message, bodies)).body)
             part.entry.duration_us = int((monotonic() - began) * 1e6)
-            self._finish(part.request, part.entry, part)
+            finish(part.request, part.entry, part)
         bodies.append((await self._answer(call, route, messages[-1], bodies)).body)
         answers = b",".join(filter(None, bodies))
         return Response(200, b"[%b]" % answers) if answers else Response(202)
