@@ -29,7 +29,7 @@ def encode(signature: Signature, sent: Values, api: str) -> tuple[str, bytes]:
     """The target and the body."""
     path = signature.operation.apis[api].path
     if signature.method == "POST":
-        return path, jsontext.encode(sent)
+        return path, jsontext.encode_plain(sent)
     if "id" in sent:
         path = path.replace("{id}", _quote(sent["id"]))
     pairs = [

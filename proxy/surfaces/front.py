@@ -135,7 +135,7 @@ class Front:
         entry.duration_us = int((monotonic() - began) * 1e6)
         self._finish(request, entry, call)
         if request.hold is not None:
-            request.hold.keep_unsent(len(response.body))
+            request.hold.keep_unsent(response.size)
         return response
 
     def _public(self, request: Request) -> Response | None:

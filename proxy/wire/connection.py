@@ -234,14 +234,14 @@ class Connection(asyncio.Protocol):
         start = _start_of_head(response.status, keep_alive, response.content_type)
         head = (
             f"{start}Date: {self._listener.date}\r\n"
-            f"Content-Length: {len(body)}\r\n{response.headers}\r\n"
+            f"Content-Length: {response.size}\r\n{response.headers}\r\n"
         ).encode()
         if request.method == b"HEAD":
             transport.write(head)
-        elif len(body) <= SMALL:
+        elif len(body) <= SMALL and not response.pieces:
             transport.write(head + body)
         else:
-            transport.writelines((head, body))
+            transport.writelines((head, body, *response.pieces))
 
     def _finish(self) -> None:
         """Closing with input unread sends a reset, which can wipe out our reply. So linger."""

@@ -1,6 +1,6 @@
 """A request as the server read it, and a response for it to write."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Final, final
 from urllib.parse import parse_qsl
 
@@ -73,7 +73,7 @@ class Request:
 
 @final
 class Response:
-    __slots__ = ("body", "content_type", "headers", "status")
+    __slots__ = ("body", "content_type", "headers", "pieces", "status")
 
     def __init__(
         self, status: int, body: bytes = b"", headers: str = "", content_type: str = JSON
@@ -82,6 +82,15 @@ class Response:
         self.body = body
         self.headers = headers  # whole lines, each ending in CRLF, and never a caller's text
         self.content_type = content_type
+        # The rest of a large body, which is sent without being joined. Responses may share a piece.
+        self.pieces: Sequence[bytes | memoryview] = ()
+
+    @property
+    def size(self) -> int:
+        return len(self.body) + sum(map(len, self.pieces)) if self.pieces else len(self.body)
+
+    def whole_body(self) -> bytes:
+        return b"".join([self.body, *self.pieces])
 
 
 Handler = Callable[[Request], Awaitable[Response]]

@@ -96,7 +96,7 @@ class Upstream:
         if pieces is None:
             reader.ready[0].target = reader.ready[0].target.removeprefix(b"/prefix")
             response = await Mock().handle(reader.ready[0])
-            pieces = [b"HTTP/1.1 %d X\r\n\r\n%b" % (response.status, response.body)]
+            pieces = [b"HTTP/1.1 %d X\r\n\r\n%b" % (response.status, response.whole_body())]
         await transport.deliver(pieces)
         transport.end()
 

@@ -146,7 +146,7 @@ def _lines() -> Iterator[bytes]:
 def _body(response: Response, id_: int | str | None) -> bytes:
     """With no status to go by, a client needs every failure as an error with its request's id."""
     if response.status < 400:
-        return response.body
+        return response.whole_body()
     body = jsontext.decode(response.body)
     if "jsonrpc" in body:
         return jsontext.encode(body | {"id": id_})
