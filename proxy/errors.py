@@ -4,27 +4,35 @@ import math
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-STATUSES = {
-    "INVALID_JSON": 400,
-    "FIELD_NOT_ALLOWED": 400,
-    "INVALID_VALUE": 400,
-    "URL_NOT_ALLOWED": 400,
-    "TEXT_NOT_ALLOWED": 400,
-    "BAD_REQUEST": 400,
-    "UNAUTHENTICATED": 401,
-    "BUDGET_EXHAUSTED": 402,
-    "FORBIDDEN": 403,
-    "NOT_FOUND": 404,
-    "METHOD_NOT_ALLOWED": 405,
-    "TOO_LARGE": 413,
-    "RATE_LIMITED": 429,
-    "CALLER_GONE": 499,
-    "INTERNAL_ERROR": 500,
-    "UPSTREAM_ERROR": 502,
-    "CREDENTIAL_MISSING": 503,
-    "UNAVAILABLE": 503,
-    "UPSTREAM_TIMEOUT": 504,
+# Each code of a refusal, with its usual status and the cause that the manual gives.
+CODES = {
+    "INVALID_JSON": (
+        400,
+        "The body is empty, malformed, not UTF-8, not an object or nested too deep.",
+    ),
+    "FIELD_NOT_ALLOWED": (400, "The route or tool does not take this field."),
+    "INVALID_VALUE": (400, "A value is missing, or breaks a rule or Firecrawl's own bounds."),
+    "URL_NOT_ALLOWED": (400, "A URL, or the end of its redirects, is private or ruled out."),
+    "TEXT_NOT_ALLOWED": (400, "A screen matched some text in the call."),
+    "BAD_REQUEST": (
+        400,
+        "Malformed HTTP, a compressed body, CONNECT, or two different credentials.",
+    ),
+    "UNAUTHENTICATED": (401, "The call has no valid credential."),
+    "BUDGET_EXHAUSTED": (402, "A budget has too few credits left for this call."),
+    "FORBIDDEN": (403, "The caller has the wrong team or scope, or is a web page."),
+    "NOT_FOUND": (404, "No route has this path, or the caller has no such job."),
+    "METHOD_NOT_ALLOWED": (405, "The route takes only the methods that `Allow` lists."),
+    "TOO_LARGE": (413, "The body, the URL (414) or the headers (431) pass a size limit."),
+    "RATE_LIMITED": (429, "A rate, a limit on slots or jobs, or the caller's memory is full."),
+    "CALLER_GONE": (499, "The caller left before the call was sent, so it cost nothing."),
+    "INTERNAL_ERROR": (500, "The proxy has a fault. Its log has the traceback."),
+    "UPSTREAM_ERROR": (502, "Firecrawl failed, or refused the call with a 4xx that is passed on."),
+    "CREDENTIAL_MISSING": (503, "The upstream's key file is missing or unusable."),
+    "UNAVAILABLE": (503, "The proxy is full or stopping, or a store, issuer or upstream is down."),
+    "UPSTREAM_TIMEOUT": (504, "Firecrawl did not answer in time, or a job may have started."),
 }
+STATUSES = {code: status for code, (status, _) in CODES.items()}
 
 
 class Refusal(Exception):

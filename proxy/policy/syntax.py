@@ -23,7 +23,7 @@ class Setting(NamedTuple):
 
     key: str
     syntax: Syntax | None  # None for a list of the field's own values, which the compiler checks
-    about: str | None = None  # what an editor shows
+    about: str | None = None  # what editors and the manual show
     default: Any = None
 
 

@@ -35,4 +35,4 @@ class AlertsSection(Section):
     """Where each alert is posted as JSON, such as a Slack webhook."""
     # `at` is also a method of every section.
     percents: Annotated[tuple[_Percent, ...], s.several(_Percent)] = Field((80, 100), alias="at")
-    """Percentages of a budget. The default is 80 and 100."""
+    """The percentages of a budget, from 1 to 100, at which an alert is sent."""

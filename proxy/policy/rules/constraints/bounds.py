@@ -16,7 +16,10 @@ class Bounds(Constraint):
     least: Any  # a whole number must stay one, so these are not typed as floats
     most: Any
 
-    settings = (Setting("min", NUMBER), Setting("max", NUMBER))
+    settings = (
+        Setting("min", NUMBER, "The lowest number allowed."),
+        Setting("max", NUMBER, "The highest number allowed."),
+    )
 
     @staticmethod
     def fits(field: Field) -> bool:

@@ -13,7 +13,7 @@ from proxy.policy.syntax import SIZE, Setting
 class MaxItems(Constraint):
     most: int
 
-    settings = (Setting("max_items", SIZE),)
+    settings = (Setting("max_items", SIZE, "The most items in a list."),)
     judges_list = True
     selects = False
 

@@ -13,7 +13,7 @@ from proxy.policy.syntax import SIZE, Setting
 class MaxLength(Constraint):
     most: int
 
-    settings = (Setting("max_length", SIZE),)
+    settings = (Setting("max_length", SIZE, "The most characters in a text."),)
     selects = False
 
     @staticmethod

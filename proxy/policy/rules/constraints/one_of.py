@@ -16,7 +16,13 @@ class OneOf(Constraint):
     kind: Kind
     spellings: Mapping[Any, Any]  # from a value in lower case to the spelling that is sent
 
-    settings = (Setting("values", None, "The values allowed, in any letter case."),)
+    settings = (
+        Setting(
+            "values",
+            None,
+            "The only values allowed, in any letter case. They are sent as spelt here.",
+        ),
+    )
 
     @staticmethod
     def fits(field: Field) -> bool:

@@ -16,8 +16,8 @@ class Patterns(Constraint):
     denied: Regex | None
 
     settings = (
-        Setting("pattern", REGEX, "Must be found in the text."),
-        Setting("deny_pattern", REGEX, "Must not be found in the text."),
+        Setting("pattern", REGEX, "A regular expression that must be found in the text."),
+        Setting("deny_pattern", REGEX, "A regular expression that must not be found in the text."),
     )
 
     @staticmethod

@@ -14,7 +14,9 @@ from proxy.policy.syntax import SIZE, Setting
 class MaxChars(TextRule):
     most: int | None
 
-    settings = (Setting("max_chars", SIZE, "Characters of each page text."),)
+    settings = (
+        Setting("max_chars", SIZE, "Cuts each text of a page, and each passage, to this length."),
+    )
 
     @classmethod
     def compile(cls, stated: Mapping[str, Any], warn: Warn) -> Self:

@@ -15,7 +15,9 @@ from proxy.policy.syntax import SIZE, Setting
 class MaxHits(HitRule):
     most: int | None
 
-    settings = (Setting("max", SIZE, "Hits in a group."),)
+    settings = (
+        Setting("max", SIZE, "The most hits in each group, links in a map, or pages in one reply."),
+    )
 
     @classmethod
     def compile(cls, stated: Mapping[str, Any], warn: Warn) -> Self:
