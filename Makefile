@@ -5,7 +5,7 @@ FUZZ_SECONDS ?= 180
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test lint bench soak fuzz
+.PHONY: demo test lint docs bench soak fuzz
 
 demo: .venv/.installed
 	$(BIN)/firescreen serve --demo
@@ -18,6 +18,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+docs: .venv/.installed
+	$(BIN)/python -m docgen
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m bench $(SUITES)
