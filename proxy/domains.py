@@ -17,6 +17,9 @@ LONGEST_HOST = 253
 _DOMAIN = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\]")
 
 
+Glance = Callable[[list[str]], list[int]]
+
+
 def host_of(url: str) -> str:
     """The host that a browser would go to, or "" if there is none."""
     if is_plain(url):
@@ -96,14 +99,27 @@ class Domains(frozenset[str]):
 
 
 @lru_cache(256)
-def glance_for(few: frozenset[str]) -> Callable[[list[str]], bool]:
-    """A test that proves, in one pass, that URLs are plain and on none of these domains.
+def glance_for(few: frozenset[str]) -> Glance:
+    """One pass that clears the URLs which are plain and on none of these domains.
 
-    Its cost grows with their number. Where it fails, nothing is known.
+    It gives the positions of the others. Its cost grows with the number of domains.
     """
     endings = "".join(f"(?<!{re.escape(domain)})" for domain in few)
-    find_suspect = re.compile(rf"\n(?!https?://[a-z0-9.-]*\.[a-z]++{endings}/)").search
-    return lambda urls: find_suspect("\n" + "\n".join(urls)) is None
+    search = re.compile(rf"\n(?!https?://[a-z0-9.-]*\.[a-z]++{endings}/)").search
+
+    def suspects(urls: list[str]) -> list[int]:
+        lines = "\n" + "\n".join(urls)
+        positions: list[int] = []
+        position, start = -1, 0
+        while found := search(lines, start):
+            position += lines.count("\n", start, found.end())
+            positions.append(position)
+            start = found.end()
+        if positions and lines.count("\n") != len(urls):  # One holds a line break.
+            return [*range(len(urls))]
+        return positions
+
+    return suspects
 
 
 def _tail(host: str) -> str:

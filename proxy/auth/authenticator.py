@@ -34,6 +34,9 @@ class Authenticator:
             for name, entry in policy.auth.items()
             if isinstance(entry, KeyAuth)
         }
+        # The digests of those keys that callers have shown, since hashing is slow. A look-up
+        # compares bytes only where the hashes are equal, so its time tells nothing of a key.
+        self._digests: dict[bytes, bytes] = {}
         # By entry and digest, when a key ends that the files on disk have taken away or cut short.
         self.revoked: dict[tuple[str, bytes], float] = {}
         # Verified tokens outlive a reload, unless their entry changed.
@@ -54,9 +57,12 @@ class Authenticator:
                 raise _missing(route)
             check_host(request, self._public_url)
             return Caller(f"{ANONYMOUS}/{address}")
-        digest = sha256(credential).digest()
+        known = self._digests.get(credential)
+        digest = sha256(credential).digest() if known is None else known
         for entry in route.auth:
-            if type(entry) is KeyAuth and (key := self._keys[entry.name].get(digest)):
+            if type(entry) is KeyAuth and (key := self._keys[entry.name].get(digest)) is not None:
+                if known is None:
+                    self._digests[credential] = digest
                 caller, expires = key
                 if expires is not None and expires <= time():
                     raise challenge(route, "invalid_token", "The API key has expired")
@@ -110,8 +116,8 @@ def _presented(request: Request) -> tuple[list[bytes], bool]:
     """The credentials in a request's headers, and whether it has one that is no bearer token."""
     headers, is_other_scheme = request.headers, False
     found: list[bytes] = []
-    if b"authorization" in headers:
-        for value in headers[b"authorization"].split(REPEAT):
+    if (values := headers.get(b"authorization")) is not None:
+        for value in values.split(REPEAT):
             scheme, _, token = value.partition(b" ")
             if scheme.lower() != b"bearer":
                 is_other_scheme |= bool(value)
@@ -142,15 +148,11 @@ def _text(route: Route, credential: bytes) -> str:
     return text
 
 
-class _Unverified(msgspec.Struct):
-    iss: str
-
-
 def _entry_for(route: Route, token: str) -> OAuth | None:
     """The token's own word on its issuer chooses who checks it, and counts for nothing else."""
     try:
         _, payload, _ = token.split(".")
-        issuer = msgspec.json.decode(base64.urlsafe_b64decode(payload + "=="), type=_Unverified).iss
+        issuer = msgspec.json.decode(base64.urlsafe_b64decode(payload + "=="), type=dict).get("iss")
     except (ValueError, RecursionError, msgspec.DecodeError):
         issuer = None
     entries = [entry for entry in route.auth if isinstance(entry, OAuth)]

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from time import monotonic
+from typing import final
 from urllib.parse import unquote
 
 from msgspec import UNSET
@@ -18,12 +19,12 @@ from proxy.firecrawl.api_paths import api_path
 from proxy.gateway.call import Call
 from proxy.gateway.gateway import Gateway
 from proxy.gateway.room import LARGE_BODY
-from proxy.policy.model import Policy, clean_path, only_for
+from proxy.policy.model import Policy, Route, clean_path, only_for
 from proxy.surfaces import rest, rest_jobs, websocket
 from proxy.surfaces.mcp import jsonrpc
 from proxy.surfaces.mcp.server import McpServer
 from proxy.surfaces.probes import probe
-from proxy.surfaces.router import Router, segments_of
+from proxy.surfaces.router import Routed, Router, segments_of
 from proxy.surfaces.shadow.shadow import Shadow
 from proxy.telemetry import traceparent
 from proxy.telemetry.audit import Audit
@@ -34,6 +35,7 @@ from proxy.wire.messages import Request, Response
 log = logging.getLogger(__name__)
 
 
+@final
 class Front:
     def __init__(
         self,
@@ -53,79 +55,44 @@ class Front:
         self._mcp = McpServer(gateway)
         self._jobs = rest_jobs.RestJobs(policy, gateway)
         self._router = Router(policy)
-        self._exact = self._router.exact
         self.shadow: Shadow | None = None  # it comes and goes while this policy serves
         self._documents = metadata(policy.routes.values())
 
     async def handle(self, request: Request) -> Response:
-        began, policy, headers = monotonic(), self.policy, request.headers
-        entry = self._audit.begin(policy.hash)
-        route = self._exact.get(request.target) or self._exact.get(request.path)
-        in_path = path_key = call = None
+        began, entry = monotonic(), self._audit.begin(self.policy.hash)
+        routed = self._router.exactly(request)
+        call: Call | None = None
         cors = ""
         try:
-            if route is None:
+            if routed is None:
                 if (response := self._public(request)) is not None:
                     response.headers += f"X-Request-Id: {entry.request_id}\r\n"
                     return response
                 if (routed := self._router.find(request)) is None:
                     raise self._unserved(request, entry)
-                route, in_path, path_key = routed
-            entry.route = route.path
+            entry.route = routed.route.path
             if request.fault is not None:
                 raise request.fault
-            if in_path and "part" in in_path and websocket.is_upgrade(request):
+            if routed.asks_about_job and websocket.is_upgrade(request):
                 entry.status, response = 101, websocket.accept_and_close(request)
                 self._audit.record(entry)
                 return response
-            if b"origin" in headers or b"sec-fetch-site" in headers:
-                cors = browser.check_origin(request, policy)
+            if b"origin" in request.headers or b"sec-fetch-site" in request.headers:
+                cors = browser.check_origin(request, self.policy)
             if cors and request.method == b"OPTIONS":
                 response = Response(200, b"", browser.PREFLIGHT)
             else:
-                if (endpoint := route.endpoint) is not None:
-                    operation = endpoint.signature.operation
-                    job = operation.job
-                    rest.check_method(
-                        request,
-                        rest_jobs.methods(job, in_path) if job and in_path else operation.methods,
-                    )
-                address = request.peer.address
-                if policy.trusted_proxies:
-                    address = client_address(request, policy.trusted_proxies)
-                found = self.authenticator.identify(route, request, path_key, address)
+                if routed.methods:
+                    rest.check_method(request, routed.methods)
+                address = self._address_of(request)
+                found = self.authenticator.identify(routed.route, request, routed.key, address)
                 caller = found if isinstance(found, Caller) else await found
-                entry.caller, entry.team = caller.id, caller.team
-                if caller.has_users:
-                    caller = users.from_header(caller, request)
-                    entry.user = caller.user or UNSET
-                if route.only_teams is not None and caller.team not in route.only_teams:
-                    raise only_for(route.only_teams)
-                call = Call(request, entry, caller, address)
-                if self._tracer is not None:
-                    call.tries = []
-                if self._capacity.calls > self._capacity.max_calls:
-                    self.gateway.room.for_spare_call(call)
-                if len(request.body) > LARGE_BODY:
-                    await self.gateway.make_room(call, endpoint)
-                if endpoint is None:
-                    response = await self._mcp.serve(call, route, self._finish)
-                elif job is not None and in_path:
-                    response = await self._jobs.answer(call, endpoint, job, in_path, path_key)
-                else:
-                    arguments = rest.arguments(request, in_path)
-                    if caller.has_users and caller.user is None:
-                        call.continue_as(users.from_body(caller, arguments.get("user")))
-                    if job is None:
-                        results = await self.gateway.run(call, endpoint, arguments)
-                        await in_step()
-                        response = rest.respond(endpoint, results)
-                    else:
-                        response = await self._jobs.start(call, endpoint, arguments, path_key)
+                call = self._let_in(routed.route, request, entry, caller, address)
+                response = await self._serve(call, routed)
         except FAULTS as error:
             refusal = error if isinstance(error, Refusal) else _our_fault(entry.request_id)
             entry.refuse(refusal)
-            response = (jsonrpc.refuse if route and route.tools else rest.refuse)(refusal)
+            response = (jsonrpc.refuse if routed and routed.route.tools else rest.refuse)(refusal)
             # The request holds its fault, whose traceback holds the request.
             refusal.__traceback__ = None
         await in_step()
@@ -137,6 +104,44 @@ class Front:
         if request.hold is not None:
             request.hold.keep_unsent(response.size)
         return response
+
+    def _address_of(self, request: Request) -> str:
+        trusted = self.policy.trusted_proxies
+        return client_address(request, trusted) if trusted else request.peer.address
+
+    def _let_in(
+        self, route: Route, request: Request, entry: Entry, caller: Caller, address: str
+    ) -> Call:
+        entry.caller, entry.team = caller.id, caller.team
+        if caller.has_users:
+            caller = users.from_header(caller, request)
+            entry.user = caller.user or UNSET
+        if route.only_teams is not None and caller.team not in route.only_teams:
+            raise only_for(route.only_teams)
+        call = Call(request, entry, caller, address)
+        if self._tracer is not None:
+            call.tries = []
+        return call
+
+    async def _serve(self, call: Call, routed: Routed) -> Response:
+        request, endpoint = call.request, routed.route.endpoint
+        if self._capacity.calls > self._capacity.max_calls:
+            self.gateway.room.for_spare_call(call)
+        if len(request.body) > LARGE_BODY:
+            await self.gateway.make_room(call, endpoint)
+        if endpoint is None:
+            return await self._mcp.serve(call, routed.route, self._finish)
+        job = endpoint.signature.operation.job
+        if job is not None and routed.asks_about_job:
+            return await self._jobs.answer(call, endpoint, job, routed.in_path, routed.key)
+        arguments = rest.arguments(request, routed.in_path)
+        if call.caller.has_users and call.caller.user is None:
+            call.continue_as(users.from_body(call.caller, arguments.get("user")))
+        if job is not None:
+            return await self._jobs.start(call, endpoint, arguments, routed.key)
+        results = await self.gateway.run(call, endpoint, arguments)
+        await in_step()
+        return rest.respond(endpoint, results)
 
     def _public(self, request: Request) -> Response | None:
         """What is served to anyone, and is no call."""

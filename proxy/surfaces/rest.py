@@ -15,7 +15,7 @@ def check_method(request: Request, methods: tuple[str, ...]) -> None:
         raise Refusal("METHOD_NOT_ALLOWED", message, rule="method", headers=f"Allow: {allowed}\r\n")
 
 
-def arguments(request: Request, in_path: Values | None) -> Values:
+def arguments(request: Request, in_path: Values) -> Values:
     is_post = request.method == b"POST"
     given: Values = jsontext.decode_object(request.body) if is_post else request.parameters()
     if in_path and "id" in given:

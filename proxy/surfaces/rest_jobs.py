@@ -21,10 +21,6 @@ from proxy.wire.messages import TEXT, Request, Response
 _is_count = re.compile("[0-9]{1,9}").fullmatch
 
 
-def methods(kind: JobKind, in_path: Values) -> tuple[str, ...]:
-    return ("GET", "DELETE") if kind.can_cancel and in_path["part"] == "status" else ("GET",)
-
-
 class RestJobs:
     def __init__(self, policy: Policy, gateway: Gateway) -> None:
         self._policy, self._gateway = policy, gateway

@@ -11,24 +11,50 @@ from proxy.wire.messages import Request
 
 
 @final
-class Router:
-    __slots__ = ("_paths", "exact")
+class Routed:
+    """A route, and what the request's path holds besides."""
 
+    def __init__(self, route: Route, in_path: Values, key: bytes | None = None) -> None:
+        self.route = route
+        self.in_path = in_path  # arguments
+        self.key = key
+        self.asks_about_job = "part" in in_path
+        self.methods = _methods(route, in_path)
+
+
+@final
+class Router:
     def __init__(self, policy: Policy) -> None:
         self._paths = Paths(policy.routes)
-        # Nearly every request is found here, by its target or its path.
-        self.exact = {
-            path.encode(): each for path, each in policy.routes.items() if "{" not in path
+        self._exact = {
+            path.encode(): Routed(each, {})
+            for path, each in policy.routes.items()
+            if "{" not in path
         }
 
-    def find(self, request: Request) -> tuple[Route, Values, bytes | None] | None:
-        """The route, the arguments in the path, and the key in the path."""
+    def exactly(self, request: Request) -> Routed | None:
+        """Nearly every request is found here, by its target or its path."""
+        return self._exact.get(request.target) or self._exact.get(request.path)
+
+    def find(self, request: Request) -> Routed | None:
         segments = segments_of(request)
         if found := self._paths.find(segments):
-            return *found, None
+            return Routed(*found)
         if segments and (found := self._paths.find(segments[1:])) and found[0].key_in_path:
-            return *found, segments[0].encode()
+            return Routed(*found, segments[0].encode())
         return None
+
+
+def _methods(route: Route, in_path: Values) -> tuple[str, ...]:
+    """Those that a REST route takes at this path. An MCP route checks its own."""
+    if route.endpoint is None:
+        return ()
+    operation = route.endpoint.signature.operation
+    if operation.job is None or not in_path:
+        return operation.methods
+    return (
+        ("GET", "DELETE") if operation.job.can_cancel and in_path["part"] == "status" else ("GET",)
+    )
 
 
 def segments_of(request: Request) -> list[str]:

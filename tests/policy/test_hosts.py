@@ -82,15 +82,27 @@ def test_many_urls_have_the_same_tails_as_a_few():
 
 
 @settings(max_examples=500, derandomize=True, deadline=None)
-@given(st.lists(urls(), min_size=1, max_size=2), st.frozensets(st.sampled_from(NAMES), max_size=2))
+@given(st.lists(urls(), min_size=1, max_size=4), st.frozensets(st.sampled_from(NAMES), max_size=2))
 @example(["https://b.gov/", "https://b.a.test/"], frozenset(["a.test"]))
 @example(["https://a.test./"], frozenset(["a.test"]))
+@example(
+    ["https://b.gov/\nhttps://b.gov/", "https://a.test/", "https://b.gov/"], frozenset(["a.test"])
+)
 @example(["https://b.gov/", ""], frozenset())
 def test_a_glance_clears_only_urls_that_no_domain_covers(urls, names):
-    if glance_for(names)(urls):
-        assert not any(Domains(names).covers(browser_host(url)) for url in urls)
-        assert all(browser_host(url) or "xn--" in url for url in urls)
+    suspects = glance_for(names)(urls)
+    assert set(suspects) <= set(range(len(urls)))
+    for url in (url for position, url in enumerate(urls) if position not in suspects):
+        assert not Domains(names).covers(browser_host(url))
+        assert browser_host(url) or "xn--" in url
 
 
 def test_a_glance_clears_plain_urls():
-    assert glance_for(frozenset(["a.test", "gov"]))(["https://www.b.test/a.test/", "http://c.d/"])
+    urls = [
+        "https://www.b.test/a.test/",
+        "https://b.a.test/",
+        "http://c.d/",
+        "//c.d",
+        "http://b.gov/",
+    ]
+    assert glance_for(frozenset(["a.test", "gov"]))(urls) == [1, 3, 4]

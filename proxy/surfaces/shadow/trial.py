@@ -58,16 +58,14 @@ class Judge:
         return trial
 
     def _run(self, trial: Trial, request: Request, call: Call | None) -> None:
-        route, in_path, path_key = self._router.exact.get(request.target), None, None
-        if route is None:
-            if (routed := self._router.find(request)) is None:
-                raise Refusal("NOT_FOUND", "No route has this path", rule="routes")
-            route, in_path, path_key = routed
+        if (routed := self._router.exactly(request) or self._router.find(request)) is None:
+            raise Refusal("NOT_FOUND", "No route has this path", rule="routes")
+        route = routed.route
         if call is not None and call.entry.route == route.path and route.path in self._same_callers:
             caller: Caller | None = call.caller
         else:
             address = request.peer.address if call is None else call.applicant.address
-            found = self._authenticator.identify(route, request, path_key, address)
+            found = self._authenticator.identify(route, request, routed.key, address)
             caller = found if type(found) is Caller else _unverified(found, route, call, self._live)
         if caller is None:
             return
@@ -77,9 +75,9 @@ class Judge:
         endpoint, arguments = route.endpoint, None
         if endpoint is None:
             endpoint, arguments = _tool_call(route, request, call, caller)
-        elif not (in_path and "part" in in_path):  # A question about a job has no arguments.
-            rest.check_method(request, endpoint.signature.operation.methods)
-            arguments = rest.arguments(request, in_path)
+        elif not routed.asks_about_job:  # Such a question has no arguments.
+            rest.check_method(request, routed.methods)
+            arguments = rest.arguments(request, routed.in_path)
         if endpoint is None:
             return
         if not endpoint.admits_entry(caller.entry):

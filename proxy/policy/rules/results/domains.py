@@ -1,10 +1,10 @@
 """`allow_domains` and `deny_domains`."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final, Self
 
-from proxy.domains import Domains, glance_for, normalise, tails_of
+from proxy.domains import Domains, Glance, glance_for, normalise, tails_of
 from proxy.errors import listing
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.operation import Operation
@@ -13,7 +13,8 @@ from proxy.policy.difference import Difference
 from proxy.policy.rules.constraints.constraint import Warn
 from proxy.policy.rules.lists.compare import uncovered
 from proxy.policy.rules.lists.domain_list import DomainList, collect, parts_of
-from proxy.policy.rules.results.rule import Group, HitRule
+from proxy.policy.rules.results.group import Group
+from proxy.policy.rules.results.rule import HitRule
 from proxy.policy.syntax import Setting, Syntax
 
 MAX_NAMED_DOMAINS: Final = 20  # in a tool's description
@@ -27,7 +28,7 @@ Lists = tuple[DomainList, ...]  # never merged, since one long list may serve a 
 class DomainRule(HitRule):
     allow: Lists  # a host must be on every one of these
     deny: Lists
-    _glance: Callable[[list[str]], bool] | None = field(init=False, compare=False, repr=False)
+    _glance: Glance | None = field(init=False, compare=False, repr=False)
 
     settings = (
         Setting(
@@ -89,15 +90,16 @@ class DomainRule(HitRule):
             deny, glance = (*deny, Domains(asked["deny_domains"])), None
         if not (allow or deny):
             return
-        if glance is not None and len(urls) <= _FEW_HITS:
-            seen = [*urls, *group.redirects.values()] if group.redirects else urls
-            if glance(seen):
-                return
-        if gone := _off_domain(urls, group.tails(), allow, deny):
+        if glance is None or len(urls) > _FEW_HITS:
+            gone = _off_domain(urls, group.tails(), allow, deny)
+        else:
+            gone = _off_domain_among(glance(urls), urls, allow, deny)
+        if gone:
             group.gone.update(n for n in gone if not _is_paper(group.hits[n]))
-        if group.redirects:  # a fetched page must also pass where its redirects ended
+        if group.redirects:  # A fetched page must also pass where its redirects ended.
             positions, ends = [*group.redirects], [*group.redirects.values()]
-            group.gone.update(positions[n] for n in _off_domain(ends, tails_of(ends), allow, deny))
+            suspects = glance(ends) if glance else [*range(len(ends))]
+            group.gone.update(positions[n] for n in _off_domain_among(suspects, ends, allow, deny))
 
     def rules_out(self, host: str) -> str | None:
         """The key of the setting that a host breaks, if any."""
@@ -128,6 +130,13 @@ def _off_domain(urls: list[str], tails: list[str], allow: Lists, deny: Lists) ->
     if not all(tails):
         gone += [position for position, tail in enumerate(tails) if not tail]
     return gone
+
+
+def _off_domain_among(suspects: list[int], urls: list[str], allow: Lists, deny: Lists) -> list[int]:
+    if not suspects:
+        return suspects
+    chosen = [urls[position] for position in suspects]
+    return [suspects[n] for n in _off_domain(chosen, tails_of(chosen), allow, deny)]
 
 
 def _is_paper(hit: Hit) -> bool:

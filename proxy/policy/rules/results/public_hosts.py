@@ -2,7 +2,7 @@
 
 from proxy.domains import host_of
 from proxy.firecrawl.fields import Values
-from proxy.policy.rules.results.rule import Group
+from proxy.policy.rules.results.group import Group
 from proxy.urls import is_private
 
 

@@ -7,7 +7,8 @@ from typing import Any, Self
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.operation import Operation
 from proxy.policy.rules.constraints.constraint import Warn
-from proxy.policy.rules.results.rule import Group, HitRule
+from proxy.policy.rules.results.group import Group
+from proxy.policy.rules.results.rule import HitRule
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,47 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from itertools import filterfalse
-from typing import Any, ClassVar, Self, final
+from typing import Any, ClassVar, Self
 
-from proxy.domains import tails_of
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.operation import Operation
-from proxy.firecrawl.shapes.decoded import Hit
 from proxy.policy.difference import Difference
 from proxy.policy.rules.constraints.constraint import Warn
+from proxy.policy.rules.results.group import Group
 from proxy.policy.syntax import Setting
-
-
-@final
-class Group:
-    """One list of hits, on its way through the rules."""
-
-    __slots__ = ("_tails", "gone", "hits", "is_cut_short", "name", "redirects", "urls")
-
-    def __init__(self, name: str, hits: list[Hit]) -> None:
-        self.name = name
-        self.hits = hits
-        urls: list[str] = []
-        redirects: dict[int, str] = {}  # by position, where the fetch of a hit's page ended
-        for hit in hits:
-            if hit.metadata is not None and (end := hit.metadata.url) and end != hit.url:
-                redirects[len(urls)] = end
-            urls.append(hit.url)
-        self.urls, self.redirects = urls, redirects
-        self._tails: list[str] | None = None
-        self.gone: set[int] = set()  # the positions of the hits that are removed
-        self.is_cut_short = False
-
-    def tails(self) -> list[str]:
-        """The last two labels of each URL's host."""
-        if self._tails is None:
-            self._tails = tails_of(self.urls)
-        return self._tails
-
-    def left(self) -> list[int]:
-        """The positions of the hits that no rule has removed so far."""
-        return [*filterfalse(self.gone.__contains__, range(len(self.hits)))]
 
 
 class ResultRule(ABC):

@@ -8,7 +8,8 @@ from typing import Final, TypeVar, final
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.shapes.reply import Reply
 from proxy.firecrawl.shapes.shape import Results, Rewrite
-from proxy.policy.rules.results.rule import Group, HitRule, ResultRule, TextRule
+from proxy.policy.rules.results.group import Group
+from proxy.policy.rules.results.rule import HitRule, ResultRule, TextRule
 
 R = TypeVar("R", bound=ResultRule)
 Sift = Callable[[Group, Values], None]
