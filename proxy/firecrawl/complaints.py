@@ -10,13 +10,14 @@ import msgspec
 from proxy import jsontext
 from proxy.errors import Refusal, listing, shorten
 from proxy.firecrawl.fields import Values
+from proxy.firecrawl.page_prices import BLOCKED
 from proxy.firecrawl.shapes.reply import UNREADABLE, objects
 
 MAX_BODY = 1 << 20  # a script's error may repeat all that its caller could send
 MAX_ISSUES = 10
 
 _is_code = re.compile("[A-Z_]{1,64}").fullmatch  # it becomes a metric's label
-_is_sites_code = re.compile("UNSUPPORTED_SITE|SCRAPE_[A-Z_]{1,57}").fullmatch
+_is_sites_code = re.compile(f"UNSUPPORTED_SITE|{BLOCKED}|SCRAPE_[A-Z_]{{1,57}}").fullmatch
 
 
 class SiteFailure(Refusal):
@@ -37,7 +38,7 @@ def site_failure(status: int, body: bytes, secret: str, wait: float | None) -> S
     if not (status == 408 or _is_sites_code(code)) or envelope.get("success") is True:
         return None
     failure = SiteFailure(
-        code if _is_code(code) else "UPSTREAM_ERROR",
+        code if code == BLOCKED or _is_code(code) else "UPSTREAM_ERROR",
         "Firecrawl could not get the page",
         rule="site",
         status=status,

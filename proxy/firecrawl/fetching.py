@@ -109,8 +109,8 @@ class Fetching(Operation):
         changes |= economies
         return self._capped(sent, fitting)
 
-    def cost_of_failure(self, sent: Values, code: str) -> int:
-        return page_prices.failed_page_price(self.billed_options(sent), code)
+    def cost_of_failure(self, sent: Values, failure: Refusal) -> int:
+        return page_prices.failed_page_price(self.billed_options(sent), failure.code)
 
     def pdf_cap_in(self, sent: Values) -> int | None:
         pdf = _pdf_parser(self.options_in(sent))

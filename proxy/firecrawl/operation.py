@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from proxy.errors import Refusal
 from proxy.firecrawl.fields import Changes, Field, Values
 from proxy.firecrawl.shapes.reply import Reply
 from proxy.firecrawl.shapes.shape import Shape
@@ -190,8 +191,8 @@ class Operation(ABC):
         """A humbler request whose ceiling is at most `room`, if there is one."""
         return None
 
-    def cost_of_failure(self, sent: Values, code: str) -> int:
-        """The credits that a call cost if the site failed with this code of Firecrawl's."""
+    def cost_of_failure(self, sent: Values, failure: Refusal) -> int:
+        """The credits that a call cost if Firecrawl says that it could not get the page."""
         return 0
 
     def review(self, sent: Values, reply: Reply) -> Reply:

@@ -6,6 +6,7 @@ ON_X = 30  # more, for a profile or a post there
 X_DOMAINS = ("twitter.com", "x.com")
 X_HOSTS = frozenset(label + domain for domain in X_DOMAINS for label in ("", "www.", "mobile."))
 PER_SCAN = 2
+BLOCKED = "unsafe_domain_blocked"  # the code of a URL that threat protection refused
 
 _SURCHARGE = 4
 _SCRIPTED = 10  # deterministicJson, in place of the one credit of a page
@@ -33,7 +34,14 @@ def further_pdf_page_price(options: Values) -> int:
 
 
 def failed_page_price(options: Values, code: str) -> int:
+    if code == BLOCKED:
+        return blocked_scan_price(options)
     return _FAILURES.get(code, 0) + scan_price(options)
+
+
+def blocked_scan_price(options: Values) -> int:
+    """If the request asked for no threat protection, a block shows that the account has it on."""
+    return scan_price(options) if "threatProtection" in options else PER_SCAN
 
 
 def scan_price(options: Values) -> int:

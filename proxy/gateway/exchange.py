@@ -131,7 +131,7 @@ class Exchange:
 def _is_let_through(call: Call, attempt: Attempt, client: Client) -> bool:
     """Whether an attempt is made at an upstream that has been failing."""
     health = client.health
-    if attempt.is_probe or health.is_up:
+    if attempt.is_probe or health.is_up_for(call.caller.id):
         return True
     # A call that has queued for an upstream stays with it, as it does with its last one.
     can_move_on = attempt.has_fallback and not call.applicant.is_in_line
@@ -185,7 +185,7 @@ def _take_reply(
 
 def _take_setback(call: Call, attempt: Attempt, client: Client, setback: Setback) -> Setback:
     if setback.bill == "failed page":
-        cost = call.operation.cost_of_failure(attempt.sent, setback.refusal.code)
+        cost = call.operation.cost_of_failure(attempt.sent, setback.refusal)
     elif setback.bill == "nothing" or (attempt.is_probe and setback.is_upstreams_fault):
         cost = 0
     else:

@@ -1,7 +1,7 @@
 """What an attempt that brought no reply means: for its caller, its bill and its upstream."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from time import time
 from typing import Literal
@@ -31,6 +31,8 @@ class Setback:
     is_answered: bool = False  # the upstream is working, though it refused this request
     is_denial: bool = False  # it refused the proxy's own key, or that account has no credits
     retry_after: float | None = None
+    # The caller, if the failure may be due to the site that it asked for and not to the upstream.
+    suspect: str | None = None
 
     @property
     def may_be_taken(self) -> bool:
@@ -41,35 +43,50 @@ class Setback:
 
 
 def of(outcome: Answer | LinkError, call: Call, attempt: Attempt, key: str) -> Setback:
-    rule = f"upstreams.{attempt.upstream.name}"
     if isinstance(outcome, LinkError):
-        return _of_link(outcome, rule)
-    status, wait, fetches = (
-        outcome.status,
-        retry_after(outcome),
-        call.operation.fetches(attempt.sent),
-    )
-    if fetches and (failure := site_failure(status, outcome.body, key, wait)):
+        setback = _of_link(outcome, f"upstreams.{attempt.upstream.name}")
+    else:
+        setback = _of_answer(outcome, call, attempt, key)
+    if not setback.is_untaken and call.operation.fetches(attempt.sent):
+        return replace(setback, suspect=call.caller.id)
+    return setback
+
+
+def _of_answer(answer: Answer, call: Call, attempt: Attempt, key: str) -> Setback:
+    operation, status, wait = call.operation, answer.status, retry_after(answer)
+    if operation.fetches(attempt.sent) and (
+        failure := site_failure(status, answer.body, key, wait)
+    ):
         return Setback(refusal=failure, bill="failed page")
     if status == 200:
         return Setback(refusal=not_firecrawl(), bill="list price", is_upstreams_fault=True)
-    bill: Bill = "nothing"
-    if status in _GATEWAY_TIMEOUTS and call.operation.list_price(
-        attempt.sent, attempt.upstream.api
-    ):
-        bill = "ceiling"
-    elif status == _BAD_GATEWAY and fetches:
-        bill = "list price"
+    rule = f"upstreams.{attempt.upstream.name}"
     is_own_key, is_about_key = bool(call.caller.own_key), status in (401, 402)
+    refusal = _refusal(answer, rule, key, wait, operation.omissible, is_own_key=is_own_key)
     return Setback(
-        refusal=_refusal(outcome, rule, key, wait, call.operation.omissible, is_own_key=is_own_key),
-        bill=bill,
+        refusal=refusal,
+        bill=_bill_for(refusal, status, call, attempt),
         is_untaken=status in (402, 429),
         is_throttled=status == 429,
         is_upstreams_fault=status >= 500,
         is_answered=status < 500 and not (is_about_key and is_own_key),
         is_denial=is_about_key and not is_own_key,
         retry_after=wait,
+    )
+
+
+def _bill_for(refusal: Refusal, status: int, call: Call, attempt: Attempt) -> Bill:
+    operation, sent = call.operation, attempt.sent
+    if status in _GATEWAY_TIMEOUTS and operation.list_price(sent, attempt.upstream.api):
+        return "ceiling"
+    if status < 500 or not operation.fetches(sent):
+        return "nothing"
+    # Firecrawl queues a job's work before it answers the start, and can still fail after that.
+    if status == _BAD_GATEWAY or attempt.job is not None:
+        return "list price"
+    # A fetch that crashed has had its scan.
+    return (
+        "failed page" if status == 500 and operation.cost_of_failure(sent, refusal) else "nothing"
     )
 
 

@@ -48,6 +48,7 @@ class Job(Struct, kw_only=True, omit_defaults=True, weakref=True, eq=False):
     most_pages: int = 0  # 0 for a job with one answer
     pdf_pages: int | None = None
     bound: int | None = None  # its `limit` or `maxCredits`, unless that was the caller's own
+    unreported: int = 0  # credits that its start was billed, and that its status leaves out
     id: str = field(default_factory=lambda: secrets.token_hex(12))  # ours, not the upstream's
     opened_at: float = field(default_factory=time)
 

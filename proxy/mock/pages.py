@@ -66,6 +66,11 @@ class Page:
 def fetch(account: Account, source: str, options: Json, at: float) -> Page:
     """The caller bills the page, since a crawl may still refuse it."""
     place = Place.at(source)
+    if is_blocked(place, options):
+        is_redirected = "redirect" in place.words  # Then it is the final address that is blocked.
+        failure = block_of(place.final.href if is_redirected else source)
+        credits = prices.scans_of_block(options, 1 + is_redirected)
+        return Page(source, place, options, at, failure, credits)
     page = Page(source, place, options, at, FAILURES.get(_failure(place, options)))
     if page.failure:
         page.credits = page.failure.credits + prices.scans(options, 1)
@@ -76,6 +81,23 @@ def fetch(account: Account, source: str, options: Json, at: float) -> Page:
     page.credits = prices.page(options, page.pdf_pages, place.is_on_x, has_script)
     page.credits += prices.scans(options, 2 if "redirect" in place.words else 1)
     return page
+
+
+def is_blocked(place: Place, given: Json) -> bool:
+    mode = given.get("threatProtection", {}).get("mode")
+    return place.words.get("fail") == "blocked" and mode != "off"
+
+
+def block_of(url: str) -> Failure:
+    return Failure(403, "unsafe_domain_blocked", f"This URL ({url}) is blocked as a threat.")
+
+
+def refuse_blocked_start(account: Account, urls: list[str], given: Json) -> None:
+    """If one of a job's starting URLs is blocked, the scans of all of them are billed."""
+    for url in urls:
+        if is_blocked(Place.at(url), given):
+            account.credits += prices.scans_of_block(given, len(urls))
+            raise block_of(url).rejected()
 
 
 def pdf_parser(options: Json) -> Json | None:

@@ -32,6 +32,11 @@ def scans(given: Json, urls: int) -> int:
     return 2 * urls if protection.get("mode", "normal") == "normal" else 0
 
 
+def scans_of_block(given: Json, urls: int) -> int:
+    """A block that the request did not ask for comes from the account's own threat protection."""
+    return scans({"threatProtection": {}} | given, urls)
+
+
 def page(options: Json, pdf_pages: int, is_on_x: bool, has_script: bool) -> int:
     """A page that was fetched. A stealth proxy, actions and the other formats add nothing."""
     formats = {each["type"]: each for each in options["formats"]}

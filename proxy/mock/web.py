@@ -23,7 +23,7 @@ _WORDS = {
         "pdf": r"[1-9]\d{0,3}|10000",
         "kb": r"\d{1,5}",
         "status": r"[2-5]\d\d",
-        "fail": "dead|dns|timeout|processing|unsupported|uncached|injection|start",
+        "fail": "dead|dns|timeout|processing|unsupported|uncached|injection|blocked|start",
         "redirect": _HOST,
         "host": _HOST,
         "slow": _SECONDS,

@@ -50,7 +50,8 @@ _serials = itertools.count()
 
 def extra(upstream):
     """What the last request held, besides what every one holds."""
-    return {k: v for k, v in upstream.seen[-1].json.items() if k not in ("url", "origin")}
+    sent = upstream.seen[-1].json.items()
+    return {k: v for k, v in sent if k not in ("url", "origin") and (k, v) != ("timeout", 60_000)}
 
 
 def fresh_url():

@@ -119,6 +119,12 @@ def random_call(chance):
     if path == "/map":
         return path, {"url": url(chance), "limit": chance.choice((3, 20)), **scans(chance)}
     retention = some(chance, 0.1, zeroDataRetention=(True,))
+    if (
+        chance.random() < 0.15
+    ):  # Without `threatProtection`, a scan is a surcharge past the ceiling.
+        blocked = "site.example/a?fail=blocked" + chance.choice(("", "&redirect=other.example"))
+        mode = chance.choice(("normal", "normal", "manual-only"))
+        return path, {"url": blocked, "threatProtection": {"mode": mode}}
     return path, {"url": url(chance), **page_options(chance), **scans(chance), **retention}
 
 
@@ -159,6 +165,7 @@ def test_the_ledger_is_the_mocks_bill_and_every_budget_holds(serve, mock, where,
     # The crowd met each of the things that the test is about, and sent nothing invalid.
     codes = {line["code"] for line in lines}
     assert codes >= {None, "BUDGET_EXHAUSTED", "URL_NOT_ALLOWED", "SCRAPE_TIMEOUT"}
+    assert any(line["code"] == "unsafe_domain_blocked" and line["credits"] for line in lines)
     assert codes.isdisjoint({"UPSTREAM_ERROR", "INVALID_VALUE", "FIELD_NOT_ALLOWED"})
     changes = {change for line in lines for change in line.get("changed", "").split(", ")}
     assert changes >= {"parsers=clamped", "scrapeOptions.parsers=clamped", "excludeDomains=set"}

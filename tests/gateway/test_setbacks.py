@@ -7,10 +7,11 @@ import sqlite3
 import time
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
-from proxy.gateway import exchange, health
+from proxy.gateway import exchange, health, setbacks
 from proxy.gateway.call import HALF_CLOSE_GRACE
 from tests.support.pages import SITE, WITH_PAGES, ask, line_of, page, scrape, verdict
 from tests.support.programs import ROOT, until
@@ -43,6 +44,7 @@ limits:
 x-pages: &pages {{auth: keys, page_content: true, upstream: [first, second], limits: budget}}
 routes:
   /scrape: &scrape {{<<: *pages, operation: scrape, fields: [url, waitFor, actions]}}
+  /scanned: {{<<: *scrape, fields: {{url: allow, threatProtection: {{fields: [mode]}}}}}}
   /lone: {{<<: *scrape, upstream: first}}
   /hasty: {{<<: *scrape, upstream: [hasty, second]}}
   /brisk: {{<<: *scrape, upstream: brisk}}
@@ -82,6 +84,7 @@ def charge(proxy, reply):
         ("timeout", 408, "SCRAPE_TIMEOUT"),
         ("processing", 408, "SCRAPE_TIMEOUT"),
         ("unsupported", 403, "UNSUPPORTED_SITE"),
+        ("blocked", 403, "unsafe_domain_blocked"),
     ],
 )
 def test_a_sites_failure_is_passed_on_as_firecrawl_gave_it(
@@ -134,6 +137,44 @@ def test_a_dead_site_asked_for_a_thousand_times_harms_nobody(serve, mock, second
     assert (set(others), second.seen) == ({200}, [])
     until(lambda: recorded(proxy, "keys/ann") == 0)
     assert "keeps failing" not in proxy.log
+
+
+@pytest.mark.parametrize(
+    ("words", "mode", "credits"),
+    [("", None, 2), ("", "normal", 2), ("&redirect=b.example", None, 4), ("", "manual-only", 0)],
+)
+def test_the_scans_of_a_blocked_url_are_counted(proxy, words, mode, credits):
+    asks = {"threatProtection": {"mode": mode}} if mode else {}
+    reply = scrape(proxy, "/scanned", url=f"{SITE}?fail=blocked{words}", **asks)
+    assert (reply.status_code, charge(proxy, reply)) == (403, (credits, False))
+
+
+def test_the_scan_of_a_fetch_that_crashed_is_counted(proxy, first, second):
+    first.answer(failure(500))
+    reply = scrape(proxy, "/scanned", threatProtection={"mode": "normal"})
+    assert (reply.status_code, second.seen, charge(proxy, reply)) == (502, [], (2, False))
+
+
+@pytest.mark.parametrize("answer", [failure(504), CLOSE], ids=["timeout", "closes"])
+def test_one_callers_sites_cannot_have_the_upstream_skipped_for_others(own, first, answer):
+    proxy = own()
+    for _ in range(health.FAILURES_TO_SKIP):
+        first.answer(answer)
+        assert scrape(proxy, "/lone").status_code == 502
+    assert not is_up(proxy)
+    first.answer(answer)  # Nor does one failure of its own put another caller in that state.
+    assert [scrape(proxy, "/lone", "bob").status_code for _ in "12"] == [502, 200]
+
+
+def test_an_upstream_is_skipped_for_all_once_it_has_failed_several_callers():
+    state, failed = health.Health("first"), setbacks.skipped("first")
+    failed = replace(failed, is_upstreams_fault=True)
+    for number in range(health.FAILURES_TO_SKIP):
+        assert state.is_up_for("newcomer")
+        for _ in range(health.FAILURES_TO_SKIP):
+            state.note(replace(failed, suspect=f"caller{number}"))
+        assert not state.is_up_for(f"caller{number}")
+    assert not state.is_up_for("newcomer")
 
 
 @pytest.mark.parametrize("answer", [CLOSE, HTML], ids=["closes", "html"])
@@ -208,7 +249,8 @@ def test_a_scrape_that_firecrawl_did_not_bill_fails_over(proxy, first, second, s
 @pytest.mark.parametrize(
     ("path", "fields", "sent", "changed"),
     [
-        ("/scrape", {}, {}, None),
+        ("/scrape", {}, {"timeout": 60_000}, None),
+        ("/scrape", {"waitFor": 50_000}, {"waitFor": 50_000}, None),
         ("/scrape", {"timeout": 60_000}, {"timeout": 60_000}, None),
         ("/scrape", {"timeout": 300_000}, {"timeout": 60_000}, "timeout=clamped"),
         ("/brisk", {}, {"timeout": 9000}, None),

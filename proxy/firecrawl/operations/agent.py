@@ -15,10 +15,10 @@ from proxy.firecrawl.fields import (
     restriction,
     words,
 )
+from proxy.firecrawl.job_start import JobStart
 from proxy.firecrawl.kinds import CODE, JSON_SCHEMA, PHRASE, URL
-from proxy.firecrawl.operation import STARTS_ROAMING_JOB, Api, JobKind, Operation, Signature
+from proxy.firecrawl.operation import STARTS_ROAMING_JOB, Api, JobKind, Signature
 from proxy.firecrawl.page_options import REQUEST_OPTIONS
-from proxy.firecrawl.shapes.reply import Reply
 from proxy.firecrawl.shapes.status import AnswerStatus
 
 _USUAL_CREDITS = 500  # Firecrawl's own is 2,500
@@ -40,31 +40,23 @@ _FIELDS = {
 }
 
 
-class Agent(Operation):
+class Agent(JobStart):
     name = "agent"
     verb = "send an agent to"
     about = (
         "Have Firecrawl's agent search and read the web to answer a question. It takes minutes and"
         " can cost many credits, so try a search first."
     )
-    methods = ("POST",)
     apis = {"v2": Api("/v2/agent", _FIELDS)}
     effect = STARTS_ROAMING_JOB
     shape = AnswerStatus()
     job = JobKind(shape, "firecrawl_agent_status", can_cancel=True, bound="maxCredits")
-    forgives_defaults = True
 
     def list_price(self, sent: Values, api: str) -> int:
         return int(sent["maxCredits"])
 
     def ceiling(self, sent: Values, api: str) -> int | None:
         return self.list_price(sent, api)
-
-    def cost(self, sent: Values, reply: Reply) -> int:
-        return 0  # The start is free. The job is settled when it ends.
-
-    def may_keep(self, values: Values) -> bool:
-        return False
 
     def tools(self) -> Mapping[str, Signature]:
         return {"firecrawl_agent": self.signature}

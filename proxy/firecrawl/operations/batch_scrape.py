@@ -7,9 +7,11 @@ from functools import cached_property
 from proxy.firecrawl import job_options, spellings
 from proxy.firecrawl.fetching import Fetching, Pages
 from proxy.firecrawl.fields import Values, essential, flag
+from proxy.firecrawl.job_start import JobStart
 from proxy.firecrawl.kinds import URL
 from proxy.firecrawl.operation import STARTS_JOB, Api, JobKind, Signature
 from proxy.firecrawl.page_options import PAGE_OPTIONS
+from proxy.firecrawl.page_prices import scan_price
 from proxy.firecrawl.shapes.reply import Reply
 from proxy.firecrawl.shapes.status import PagesStatus
 
@@ -21,10 +23,9 @@ _FIELDS = {
 }
 
 
-class BatchScrape(Fetching):
+class BatchScrape(JobStart, Fetching):
     name = "batch_scrape"
     about = "Read several web pages or PDFs whose URLs you know. Each costs credits."
-    methods = ("POST",)
     apis = {"v2": Api("/v2/batch/scrape", _FIELDS)}
     effect = STARTS_JOB
     shape = PagesStatus()
@@ -36,8 +37,11 @@ class BatchScrape(Fetching):
         # `check` prices very long lists of empty texts, many times over, so those are not read.
         return Pages(unknown=len(urls)) if urls[:1] == [""] else Pages.at(urls)
 
-    def cost(self, sent: Values, reply: Reply) -> int:
-        return 0  # The start is free. The job is settled when it ends.
+    def unreported_cost(self, sent: Values, started: Reply) -> int:
+        """Blocked URLs are left out of the job, and their scans are billed apart from it."""
+        price = scan_price(sent)
+        left_out = price and started.envelope(opens_hits=True).get("invalidURLs")
+        return price * min(len(left_out), len(sent["urls"])) if type(left_out) is list else 0
 
     def tools(self) -> Mapping[str, Signature]:
         fields, translate = _FIELDS | spellings.TOOL_PAGE_OPTIONS, spellings.page_options_from_tool

@@ -7,10 +7,10 @@ from functools import cached_property
 from proxy.firecrawl import job_options, spellings
 from proxy.firecrawl.fetching import Fetching, Pages
 from proxy.firecrawl.fields import Values, amount, essential, flag, hit_count, option
+from proxy.firecrawl.job_start import JobStart
 from proxy.firecrawl.kinds import NUMBER, TEXT, TEXT_MAP, URL
 from proxy.firecrawl.operation import STARTS_JOB, Api, Dialect, JobKind, Signature
 from proxy.firecrawl.scope import SCOPE
-from proxy.firecrawl.shapes.reply import Reply
 from proxy.firecrawl.shapes.status import PagesStatus
 
 _USUAL_LIMIT = 100  # Firecrawl's own is 10,000
@@ -39,13 +39,12 @@ _TOOL_FIELDS = _FIELDS | {
 }
 
 
-class Crawl(Fetching):
+class Crawl(JobStart, Fetching):
     name = "crawl"
     about = (
         "Read many pages of one site, by following its links. It is slow and can cost many"
         " credits, so give a limit."
     )
-    methods = ("POST",)
     apis = {"v2": Api("/v2/crawl", _FIELDS)}
     effect = STARTS_JOB
     shape = PagesStatus()
@@ -61,9 +60,6 @@ class Crawl(Fetching):
 
     def billed_options(self, sent: Values) -> Values:
         return self.options_in(sent) | {"zeroDataRetention": sent.get("zeroDataRetention")}
-
-    def cost(self, sent: Values, reply: Reply) -> int:
-        return 0  # The start is free. The job is settled when it ends.
 
     def spell(self, sent: Values, dialect: Dialect) -> None:
         if "prompt" in sent:  # A model would fill in whatever is left out, past every rule.

@@ -8,10 +8,10 @@ from proxy.errors import Refusal
 from proxy.firecrawl import job_options
 from proxy.firecrawl.fetching import Fetching, Pages
 from proxy.firecrawl.fields import ATTRIBUTION, LARGEST, Values, amount, flag, option, restriction
+from proxy.firecrawl.job_start import JobStart
 from proxy.firecrawl.kinds import CODE, JSON_SCHEMA, OBJECT, URL
 from proxy.firecrawl.operation import STARTS_ROAMING_JOB, Api, JobKind, Signature
 from proxy.firecrawl.page_options import MIN_TIMEOUT, THREAT_PROTECTION
-from proxy.firecrawl.shapes.reply import Reply
 from proxy.firecrawl.shapes.status import AnswerStatus
 
 _RESERVED = 100  # Firecrawl bills by the length of the answer, and offers no bound
@@ -44,11 +44,10 @@ _FIELDS = {
 }
 
 
-class Extract(Fetching):
+class Extract(JobStart, Fetching):
     name = "extract"
     verb = "extract from"
     about = "Have a model read web pages, and give what you ask for as JSON."
-    methods = ("POST",)
     apis = {"v2": Api("/v2/extract", _FIELDS)}
     effect = STARTS_ROAMING_JOB
     shape = AnswerStatus()
@@ -64,9 +63,6 @@ class Extract(Fetching):
 
     def ceiling(self, sent: Values, api: str) -> int | None:
         return None
-
-    def cost(self, sent: Values, reply: Reply) -> int:
-        return 0  # The start is free. The job is settled when it ends.
 
     def check(self, values: Values) -> None:
         super().check(values)

@@ -67,7 +67,7 @@ class Map(Operation):
         return 0 if values.get("ignoreCache") else math.inf
 
     def bound(self, sent: Values, api: str, terms: Terms, changes: Changes) -> Values:
-        timing.end_in_time(sent, terms.seconds, changes)
+        timing.give_timeout(sent, terms.seconds, changes)
         return sent
 
     def tools(self) -> Mapping[str, Signature]:

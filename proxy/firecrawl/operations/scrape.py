@@ -4,12 +4,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 
+from proxy.errors import Refusal
 from proxy.firecrawl import spellings, timing
 from proxy.firecrawl.fetching import Fetching, Pages
 from proxy.firecrawl.fields import ATTRIBUTION, Changes, Values, essential, flag, option, words
 from proxy.firecrawl.kinds import CODE, URL
 from proxy.firecrawl.operation import FETCHES, Api, Signature, Terms
 from proxy.firecrawl.page_options import PAGE_OPTIONS
+from proxy.firecrawl.page_prices import BLOCKED
 from proxy.firecrawl.shapes.page import Page
 from proxy.firecrawl.shapes.reply import Reply
 
@@ -39,8 +41,13 @@ class Scrape(Fetching):
         reported = reply.page_credits()
         return self.list_price(sent, "v2") if reported is None else reported
 
+    def cost_of_failure(self, sent: Values, failure: Refusal) -> int:
+        """If Firecrawl names another URL as blocked, the page redirected and both were scanned."""
+        is_redirected = failure.code == BLOCKED and f"({sent['url']})" not in failure.quote
+        return super().cost_of_failure(sent, failure) * (2 if is_redirected else 1)
+
     def bound(self, sent: Values, api: str, terms: Terms, changes: Changes) -> Values:
-        timing.end_in_time(sent, terms.seconds, changes)
+        timing.give_timeout(sent, terms.seconds, changes)
         return super().bound(sent, api, terms, changes)
 
     def review(self, sent: Values, reply: Reply) -> Reply:

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from proxy.errors import Refusal
 from proxy.firecrawl.fetching import Fetching
+from proxy.firecrawl.job_start import JobStart
 from proxy.firecrawl.shapes.reply import Reply
 from proxy.firecrawl.shapes.started import id_in
 from proxy.gateway.attempt import Attempt
@@ -52,7 +53,9 @@ class Starts:
             raise
         if isinstance(outcome, Reply):
             call.entry.job = upstream_id = id_in(outcome)
-            await self._adopt(job, upstream_id)
+            if isinstance(call.operation, JobStart):
+                job.unreported = call.operation.unreported_cost(attempt.sent, outcome)
+            await self._adopt(call, job, upstream_id)
             return outcome
         if job.held:  # The next attempt, or the caller's next call, needs its slot and credits.
             await _in_time(self._follower.discard(job, call.entry.credits - billed))
@@ -60,13 +63,15 @@ class Starts:
             return replace(outcome, refusal=InDoubt(outcome.refusal.message, outcome.refusal.rule))
         return outcome
 
-    async def _adopt(self, job: Job, upstream_id: str) -> None:
+    async def _adopt(self, call: Call, job: Job, upstream_id: str) -> None:
         adoption = self._follower.adopt(job, upstream_id)
         if not await _in_time(adoption):
             # Nobody will be told its id, so its follower cancels it.
             job.stopped = "the store was away when it started"
             raise InDoubt("The store did not record the job in time", "store")
         if not adoption.result():
+            call.entry.credits += job.reserved
+            call.entry.estimated = True
             await self._abandon(job, upstream_id)
             raise InDoubt("The job could not be recorded", "store")
 

@@ -60,6 +60,6 @@ class Tally:
             has_more = after is not None
         else:
             has_more = status.completed > (job.pages_read or 0)
-        job.spent = max(job.spent, job.page_credits if total is None else total)
+        job.spent = max(job.spent, job.unreported + (job.page_credits if total is None else total))
         self._reads_pages = total is None
         return self._reads_pages and has_more

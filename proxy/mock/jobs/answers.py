@@ -3,7 +3,7 @@
 import math
 
 from proxy import jsontext
-from proxy.mock import prices
+from proxy.mock import pages, prices
 from proxy.mock.account import Account, timestamp
 from proxy.mock.board import Job
 from proxy.mock.documents import filler, sample
@@ -72,6 +72,7 @@ def start_agent(call: Call) -> Json:
     body = call.valid_body(schemas.AGENT)
     if call.account.self_hosted:  # Agents need a service that only the cloud runs.
         raise crashed()
+    pages.refuse_blocked_start(call.account, body.get("urls", []), body)
     job = AnswerJob(call.account, "agent", body)
     call.board.schedule(job)
     return {"success": True, "id": job.id}

@@ -1,6 +1,6 @@
 """Starting a batch of scrapes, or adding to one."""
 
-from proxy.mock import pages
+from proxy.mock import pages, prices
 from proxy.mock.exchange import Call, Rejected, valid
 from proxy.mock.jobs import following
 from proxy.mock.jobs.paged import PagedJob
@@ -25,6 +25,11 @@ def start(call: Call) -> Json:
     ignores_invalid = body.get("ignoreInvalidURLs", call.version == "v2")
     if invalid and not ignores_invalid:
         raise pages.FAILURES["unsupported"].rejected()
+    if not ignores_invalid:
+        pages.refuse_blocked_start(call.account, urls, body)
+    blocked = dict.fromkeys(url for url in urls if pages.is_blocked(Place.at(url), body))
+    call.account.credits += prices.scans_of_block(body, len(blocked))
+    urls, invalid = [url for url in urls if url not in blocked], [*invalid, *blocked]
     if not urls:
         raise Rejected(400, "No valid URLs provided")
 

@@ -47,6 +47,7 @@ def start(call: Call) -> Json:
     place = Place.at(body["url"])
     if place.words.get("fail") == "unsupported":
         raise pages.FAILURES["unsupported"].rejected()
+    pages.refuse_blocked_start(call.account, [body["url"]], body.get("scrapeOptions", {}))
     generated = _GENERATED if body.get("prompt") else {}
     scope = _DEFAULTS | _VERSION_DEFAULTS[call.version] | generated | body
     if _depth(place.asked.pathname) > scope.get("maxDepth", math.inf):

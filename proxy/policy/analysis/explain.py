@@ -70,7 +70,7 @@ def find_endpoint(policy: Policy, path: str, tool: str | None) -> tuple[Endpoint
 def explain(
     endpoint: Endpoint, team: str | None, arguments: Values, *, with_limits: bool = True
 ) -> Explanation:
-    """Without `with_limits`, the cap on PDFs that a budget implies is left out."""
+    """Without `with_limits`, what a budget or a deadline adds to the request is left out."""
     signature, operation = endpoint.signature, endpoint.signature.operation
     reasons: list[Reason] = []
     try:
@@ -86,6 +86,8 @@ def explain(
         rules = replace(rules, pdf_pages="any")
     upstream, bounded = endpoint.upstreams[0], Changes()
     sent = request_for(endpoint, rules, values, upstream, bounded)
+    if not with_limits and "timeout" not in values:
+        sent.pop("timeout", None)
     target, body = outbound.encode(signature, sent, upstream.api)
     for reason in reasons:
         name = reason.field.partition(".")[0]

@@ -11,17 +11,17 @@ from tests.support.programs import free_port
 from tests.support.spending import failure, recorded
 from tests.support.upstream import CLOSE, response
 
-# What the first upstream does with a start, and whether that is charged at the list price.
+# What the first upstream does with a start. Each may have begun, and costs the list price.
 IN_DOUBT = {
-    "dropped": ([CLOSE], True),
-    "broken-off": ([response({"success": True, "id": "a"})[:-5], CLOSE], True),
-    "too-slow": ([lambda: time.sleep(3)], True),
-    "no-id": ([response({"success": True})], True),
-    "bad-id": ([response({"success": True, "id": "../search"})], True),
-    "bad-gateway": ([failure(502)], True),
-    "gateway-timeout": ([failure(504)], True),
-    "crashed": ([failure(500)], False),
-    "unavailable": ([failure(503)], False),
+    "dropped": [CLOSE],
+    "broken-off": [response({"success": True, "id": "a"})[:-5], CLOSE],
+    "too-slow": [lambda: time.sleep(3)],
+    "no-id": [response({"success": True})],
+    "bad-id": [response({"success": True, "id": "../search"})],
+    "bad-gateway": [failure(502)],
+    "gateway-timeout": [failure(504)],
+    "crashed": [failure(500)],
+    "unavailable": [failure(503)],
 }
 STARTS = {
     "/v2/crawl": lambda mark: {"url": f"example.com/{mark}", "limit": 7},
@@ -45,14 +45,14 @@ def with_spare(first_url, spare, **settings):
 @pytest.mark.parametrize("path", STARTS)
 def test_a_start_in_doubt_is_a_504_and_is_sent_nowhere_again(serve, firecrawl, spare, path):
     caller = Caller(serve(with_spare(firecrawl.url, spare, jobs=1)))
-    for mark, (steps, is_charged) in IN_DOUBT.items():
+    for mark, steps in IN_DOUBT.items():
         # This shows that the slot is free, keeps the upstream healthy, and leaves a connection.
         caller.ended(caller.crawl("pages=1&late=0"))
         before = recorded(caller.proxy)
         firecrawl.once("POST", mark, *steps)
         reply = caller.post(path, **STARTS[path](mark))
         assert (reply.status_code, len(firecrawl.asked("POST", mark))) == (504, 1), mark
-        assert recorded(caller.proxy) - before == 7 * is_charged, mark
+        assert recorded(caller.proxy) - before == 7, mark
     assert not spare.seen
 
 
@@ -78,6 +78,37 @@ def test_a_start_that_is_refused_holds_nothing(caller, cloud):
     assert caller.post("/v2/crawl", url="example.com?fail=unsupported").status_code == 403
     assert caller.post("/v2/crawl", url="example.com/dear", limit=1001).status_code == 402
     assert (recorded(caller.proxy, caller.name), cloud.asked("POST", "/dear")) == (0, [])
+
+
+SCANNED = """
+  /scanned/batch:
+    <<: *batch
+    fields: {urls: allow, ignoreInvalidURLs: allow, threatProtection: {fields: [mode]}}
+  /scanned/agent: {<<: *job, operation: agent, roams: true, fields: [prompt, urls]}
+"""
+
+
+def test_the_scans_of_blocked_starting_urls_are_counted(ann, firecrawl):
+    caller, urls = ann(routes=SCANNED), ["https://a.example/", "https://b.example/?fail=blocked"]
+    for path, body, credits in (
+        ("/v2/crawl", {"url": urls[1]}, 2),
+        ("/scanned/batch", {"urls": urls, "ignoreInvalidURLs": False}, 6),
+        ("/scanned/agent", {"prompt": "p", "urls": urls}, 10),
+    ):
+        reply = caller.post(path, **body)
+        assert (reply.status_code, reply.json()["code"]) == (403, "unsafe_domain_blocked")
+        assert recorded(caller.proxy) == firecrawl.account()["credits"] == credits
+    job = caller.start("/scanned/batch", urls=urls, threatProtection={"mode": "normal"})
+    assert caller.end_of(job)["credits"] == 5
+    assert recorded(caller.proxy) == firecrawl.account()["credits"] == 15
+
+
+def test_starts_that_keep_crashing_stop_no_other_caller(ann, firecrawl):
+    caller = ann()
+    firecrawl.on("POST", "/v2/agent", lambda seen: [failure(500)])
+    statuses = [caller.post("/v2/agent", prompt="p", maxCredits=7).status_code for _ in range(7)]
+    assert statuses[:5] == [504] * 5
+    Caller(caller.proxy, "bob").crawl()
 
 
 def test_the_list_price_is_in_the_store_before_the_start_is_sent(caller, cloud):
