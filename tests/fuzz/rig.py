@@ -7,12 +7,15 @@ import shutil
 import tempfile
 from contextlib import AsyncExitStack
 from pathlib import Path
-from time import monotonic
+from time import monotonic, time
 from unittest.mock import patch
 
 from proxy.gateway.health import Health
 from proxy.gateway.jobs import desk
+from proxy.limits.stores.sqlite import file
+from proxy.limits.stores.sqlite.store import SqliteStore
 from proxy.mock.app import Mock
+from proxy.runtime import service
 from proxy.runtime.service import Service
 from proxy.wire.connection import Connection, Listener
 from proxy.wire.messages import Peer
@@ -101,6 +104,27 @@ class Upstream:
         transport.end()
 
 
+class InlineStore(SqliteStore):
+    """The real statements on a database in memory, with no thread or disk to wait for."""
+
+    def __init__(self, path):
+        super().__init__(path)
+        self._memory = file.open_to_write(Path(":memory:"), self.patience, time())
+
+    async def _write(self, work):
+        with self._translated(), self._memory as db:
+            db.execute("BEGIN IMMEDIATE")
+            return work(db)
+
+    async def _read(self, since, work):
+        with self._translated():
+            return work(self._memory)
+
+    async def close(self):
+        self._memory.close()
+        await super().close()
+
+
 class Rig(logging.Handler):
     """The proxy logs the faults that it survives, and `exchange` raises them again."""
 
@@ -131,13 +155,21 @@ class Rig(logging.Handler):
 
     def exchange(self, pieces, script=None):
         """Send these pieces on a new connection, half-close it, and return each write back."""
-        return self._run(self._exchange(pieces), script)
+        return self.run(self._exchange(pieces), script)
 
     def look_at_jobs(self, script):
-        """Have the follower look at every running job now. Returns whether there was one."""
-        return self._run(self._look_at_jobs(), script)
+        """Have the follower look at every running job now."""
+        self.run(self._look_at_jobs(), script)
 
-    def _run(self, work, script):
+    def end_jobs(self, script):
+        """Have it look until no job is left."""
+        self.run(self._end_jobs(), script)
+
+    @property
+    def state(self):
+        return self._service.state
+
+    def run(self, work, script=None):
         self._faults.clear()
         self._upstream.script = script
         try:
@@ -147,8 +179,9 @@ class Rig(logging.Handler):
                 raise self._faults[0]
 
     async def _start(self):
-        folder = self._stack.enter_context(tempfile.TemporaryDirectory())  # for the store
+        folder = self._stack.enter_context(tempfile.TemporaryDirectory())
         self._stack.enter_context(patch.object(desk, "MAX_SETTLING", 0))
+        self._stack.enter_context(patch.object(service, "store_at", InlineStore))
         self._service = Service(Path(shutil.copy(POLICY, folder)), lambda policy: policy)
         audit = os.open(os.devnull, os.O_WRONLY)
         self._stack.callback(os.close, audit)
@@ -163,6 +196,12 @@ class Rig(logging.Handler):
             follower.hurry(job)
         await turn_until(lambda: not any(each.is_busy for each in follower._watches.values()))
         return bool(jobs)
+
+    async def _end_jobs(self):
+        deadline = monotonic() + PATIENCE
+        while await self._look_at_jobs():
+            assert monotonic() < deadline, "a job is never settled"
+            await asyncio.sleep(0)
 
     def _heal(self):
         """Each call meets a healthy upstream, or a few bad replies would keep the rest unread."""

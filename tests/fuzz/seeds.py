@@ -245,7 +245,7 @@ _PAGINGS = _json(
     ["limit=1", _RUNNING | {"data": [_DONE] * 3, "completed": 9}, _ENDED],
 )
 
-JSON_TARGETS = ("results", "bodies", "jsonrpc", "starts", "statuses", "paging")
+JSON_TARGETS = ("results", "bodies", "jsonrpc", "starts", "ends", "statuses", "paging")
 SEEDS = {
     "requests": _REQUESTS,
     "replies": _REPLIES,
@@ -258,6 +258,7 @@ SEEDS = {
     "lists": _LISTS,
     "upgrades": _UPGRADES,
     "starts": _json({"success": True, "id": "NEW", "url": "u", "invalidURLs": ["a"]}),
+    "ends": _STATUSES,
     "statuses": _STATUSES,
     "paging": _PAGINGS,
 }

@@ -22,7 +22,7 @@ from proxy.policy.problems import InvalidPolicy
 from proxy.policy.rules.lists.formats import Lines
 from proxy.policy.rules.lists.listed import listed_in
 from proxy.urls import MAX_URL, WEB, canonical
-from tests.fuzz import jobs, seeds
+from tests.fuzz import job_replies, jobs, seeds
 from tests.fuzz.replies import REPLY, body_of, statuses_of
 from tests.fuzz.rig import POLICY
 from tests.fuzz.seeds import get, post
@@ -164,7 +164,7 @@ TARGETS = {
     each.__name__: each
     for each in (
         *(requests, replies, results, bodies, jsonrpc, policies, urls, fetches, lists, upgrades),
-        *(jobs.starts, jobs.statuses, jobs.paging),
+        *(jobs.starts, jobs.ends, job_replies.statuses, job_replies.paging),
     )
 }
 

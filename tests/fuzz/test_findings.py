@@ -6,6 +6,7 @@ from proxy import jsontext
 from proxy.firecrawl.shapes.failures import Failures
 from proxy.firecrawl.shapes.status import AnswerStatus, PagesStatus, Status
 from proxy.gateway.jobs import start
+from proxy.gateway.jobs.tally import Tally
 from proxy.policy.rules.lists import formats
 from proxy.policy.rules.urls import UrlRules
 from proxy.surfaces import websocket
@@ -65,6 +66,8 @@ def test_a_crash_that_the_proxy_survives_fails_the_target(rig, target, monkeypat
         ("lists", formats, "_hosts"),
         ("upgrades", websocket, "accept_and_close"),
         ("starts", start, "id_in"),
+        ("ends", Tally, "_add_up"),
+        ("statuses", Tally, "_add_up"),
         ("statuses", PagesStatus, "as_text"),
         ("statuses", PagesStatus, "as_v1"),
         ("statuses", AnswerStatus, "as_text"),
