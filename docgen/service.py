@@ -41,7 +41,7 @@ def sizes() -> str:
         ("An upstream's reply", _bytes(link.MAX_REPLY), 502),
         ("Its headers", _bytes(link.MAX_REPLY_HEAD), 502),
         ("JSON objects in it", f"{room.MAX_OBJECTS:,}", 502),
-        ("A tool's result, unless `max_chars` cuts it", _bytes(mcp.MAX_RESULT), "`TOO_LARGE`"),
+        ("A reply for a tool, unless `max_chars` cuts it", _bytes(mcp.MAX_RESULT), "`TOO_LARGE`"),
         ("The answers in an MCP batch", _bytes(mcp.MAX_BATCH_BYTES), "`TOO_LARGE` for the rest"),
         ("Calls in flight", f"{capacity.MAX_CALLS:,}", 503),
         ("Bodies on their way in, and unread small replies", _bytes(capacity.MAX_BUFFERED), 503),

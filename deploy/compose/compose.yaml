@@ -1,4 +1,4 @@
-# firescreen with a Redis that keeps spent credits. See docs/deploying.md.
+# firescreen with a Redis that keeps spent credits. See docs/reference/deploying.md.
 name: firescreen
 
 services:

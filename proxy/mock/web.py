@@ -1,6 +1,6 @@
 """The made-up web. What is at a URL follows from the words in its query, such as `?pdf=40`.
 
-Nothing here contacts anything. docs/mock.md lists the words.
+Nothing here contacts anything. docs/reference/mock.md lists the words.
 """
 
 import re

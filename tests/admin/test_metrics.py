@@ -72,7 +72,7 @@ def test_the_metrics_count_what_happened(serve, upstream):
         waited / 1e6,
         own / 1e6,
     )
-    manual = (ROOT / "docs" / "operating.md").read_text()
+    manual = (ROOT / "docs" / "reference" / "monitoring.md").read_text()
     ours = [family.name for family in metrics.families if family.name.startswith("firescreen_")]
     assert [name for name in ours if name not in manual] == []
 

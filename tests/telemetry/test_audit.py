@@ -29,7 +29,7 @@ def test_a_refusal_is_explained_by_the_line_with_its_request_id(serve):
     assert [refused[key] for key in ("status", "code", "rule", "error", "credits")] == [
         *(400, "INVALID_VALUE", "fields.limit", replies[1].json()["error"], 0)
     ]
-    manual = (ROOT / "docs" / "operating.md").read_text()
+    manual = (ROOT / "docs" / "reference" / "monitoring.md").read_text()
     assert [key for key in served | refused if f"`{key}`" not in manual] == []
 
 

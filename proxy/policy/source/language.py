@@ -267,7 +267,7 @@ class AuthSection(KeysFile):
     team_claim: s.Name | None = None
     """The claim that names a token's teams. A dotted name reaches into objects."""
     teams: s.Names = ()
-    """The caller's team is the first of these that `team_claim` holds. With none, it gets 403."""
+    """The first of these that `team_claim` holds is the caller's team. Other tokens get 403."""
     prefix: s.Name = "fc-"
     """For `passthrough`: a credential that starts with this is sent upstream."""
 
@@ -363,7 +363,7 @@ class PolicySection(Section):
     trusted_proxies: s.Networks = ()
     """Networks, such as `10.0.0.0/8`, whose `X-Forwarded-For` is believed."""
     memory: s.Memory = 512 << 20
-    """The most that the process takes, as in 512MiB or 2GiB. More lets more large calls run."""
+    """The most memory that the process takes, at least 448MiB. More lets more large calls run."""
     store: StoreSection | None = None
     """Where spent credits and jobs are kept. Budgets and jobs need one."""
     alerts: AlertsSection | None = None

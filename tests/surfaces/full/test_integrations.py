@@ -1,4 +1,4 @@
-"""The requests that the products in docs/integrations.md build, at the versions named there."""
+"""The requests that the products in docs/reference/integrations.md build, at those versions."""
 
 import pytest
 
