@@ -1,16 +1,17 @@
-FROM python:3.13-slim AS build
+# Python 3.15 must wait for wheels of ada-url and orjson. The full image has the C compiler.
+FROM python:3.14 AS build
 WORKDIR /src
 # The dependencies come first, so that a change of the source reuses their layer.
-COPY requirements.txt ./
+COPY requirements.txt requirements-otel.txt ./
 RUN python -m venv --without-pip /opt/firescreen \
- && python -m pip --python /opt/firescreen install --no-cache-dir --only-binary :all: --requirement requirements.txt
+ && python -m pip --python /opt/firescreen install --no-cache-dir --only-binary :all: --requirement requirements-otel.txt
 # proxy/presets is a link to policies/, so the build needs both.
-COPY pyproject.toml README.md LICENSE ./
+COPY hatch_build.py pyproject.toml README.md LICENSE ./
 COPY policies policies
 COPY proxy proxy
-RUN python -m pip --python /opt/firescreen install --no-cache-dir --no-deps .
+RUN FIRESCREEN_BUILD=compiled python -m pip --python /opt/firescreen install --no-cache-dir --no-deps .
 
-FROM python:3.13-slim
+FROM python:3.14-slim
 COPY --from=build /opt/firescreen /opt/firescreen
 # A new named volume takes this owner, so an SQLite store can live there.
 RUN install -d -o 10001 -g 10001 /var/lib/firescreen

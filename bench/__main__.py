@@ -16,6 +16,7 @@ from pathlib import Path
 
 from bench import chart, load, report
 from bench.case import Case, Group
+from bench.installs import Install, describe
 from bench.rig import LOAD_CORE, SUBJECT_CORE, BenchError, Rig, pinned
 from bench.stage import Stage
 from bench.subjects import PROXY
@@ -37,9 +38,11 @@ def _parse() -> argparse.Namespace:
     )
     add(
         "--against",
-        type=Path,
-        metavar="CHECKOUT",
-        help="also run each case of firescreen in this other checkout, in alternating rounds",
+        action="append",
+        default=[],
+        metavar="FOLDER",
+        help="also run each case of firescreen from this checkout, or as it is installed in this"
+        " Python environment, in the same alternating rounds; may be repeated",
     )
     add("--chart", type=Path, metavar="FILE", help="draw the figures of rest as an SVG")
     add("--hold", action="store_true", help="start the first case and wait, for a profiler")
@@ -51,21 +54,19 @@ def _parse() -> argparse.Namespace:
         parser.error("--rounds and --seconds must be at least 1")
     if options.chart and "rest" not in options.suites:
         parser.error("--chart draws the rest suite; name it too")
-    if options.against and not (options.against / "proxy").is_dir():
-        parser.error(f"{options.against} is not a checkout of firescreen")
     return options
 
 
-def _select(suite: Suite, only: list[str] | None, against: Path | None) -> Suite:
+def _select(suite: Suite, only: list[str] | None, against: list[Install]) -> Suite:
     def narrow(group: Group) -> Group:
         names = ((case, f"{group.title}: {case.name}".lower()) for case in group.cases)
         cases = [case for case, name in names if any(part.lower() in name for part in only or [""])]
-        return replace(group, cases=[each for case in cases for each in with_twin(case)])
+        return replace(group, cases=[each for case in cases for each in twins(case)])
 
-    def with_twin(case: Case) -> list[Case]:
-        if against is None or case.subject is not PROXY:
+    def twins(case: Case) -> list[Case]:
+        if not against or case.subject is not PROXY:
             return [case]
-        return [case, case.in_tree(against.resolve())]
+        return [case.run_by(install) for install in (case.install, *against)]
 
     narrowed = [(measure, narrow(group)) for measure, group in suite]
     return [(measure, group) for measure, group in narrowed if group.cases]
@@ -81,10 +82,13 @@ def _hold(stage: Stage, rig: Rig, group: Group) -> None:
 
 
 def _run(options: argparse.Namespace) -> bool:
+    against = [Install.at(folder) for folder in options.against]
+    if len(set(map(describe, against))) < len(against):
+        raise BenchError("two folders of --against would have the same label; rename one")
     chosen = [
         (name, measure, group)
         for name in options.suites
-        for measure, group in _select(SUITES[name], options.only, options.against)
+        for measure, group in _select(SUITES[name], options.only, against)
     ]
     if not chosen:
         raise BenchError(f"no case of {', '.join(options.suites)} matches {options.only}")

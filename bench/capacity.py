@@ -17,7 +17,7 @@ from bench.case import Case, Group
 from bench.report import figure, table
 from bench.rig import SUBJECT_CORE, BenchError, Rig, pinned
 from bench.stage import Stage
-from bench.subjects import FIRESCREEN, environment, write_policy
+from bench.subjects import write_policy
 
 IN_FLIGHT = 5000
 
@@ -46,8 +46,8 @@ def measure_memory(stage: Stage, group: Group) -> None:
 
 def _time(case: Case, *arguments: str | Path) -> float:
     started = time.monotonic()
-    command = pinned([FIRESCREEN, *arguments], SUBJECT_CORE)
-    env = os.environ | environment(case)
+    command = pinned([*case.install.command, *arguments], SUBJECT_CORE)
+    env = os.environ | case.install.env
     result = subprocess.run(command, capture_output=True, text=True, check=False, env=env)
     if result.returncode:
         raise BenchError((result.stderr or result.stdout)[-1500:].strip())

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import cycle
-from pathlib import Path
 from urllib.parse import quote
 
 from bench import corpus, policies
 from bench.client import Call
 from bench.corpus import Json, encode
-from bench.rig import BENCH, Rig, Server
+from bench.installs import Install, describe
+from bench.rig import Rig, Server
 from bench.upstream import Upstream
 
 _PAGES: Json = {"scrapeOptions": {"formats": ["markdown"]}}
@@ -95,7 +95,7 @@ class Case:
     cached: bool = False
     slow: bool = False
     files: Mapping[str, Callable[[], str]] = field(default_factory=dict)  # beside the policy
-    tree: Path = BENCH.parent  # the checkout whose proxy is run
+    install: Install = field(default_factory=Install)
     most_connections: int | None = None
     least_seconds: int = 1  # of a round, where one call takes a fair part of a second
     hits: int = 0  # in a reply, where the cost of each is wanted
@@ -108,8 +108,8 @@ class Case:
     def shortest_round(self) -> int:
         return max(self.least_seconds, self.subject.warm_up)
 
-    def in_tree(self, tree: Path) -> "Case":
-        return replace(self, label=f"{self.name} in {tree.name}", tree=tree)
+    def run_by(self, install: Install) -> "Case":
+        return replace(self, label=f"{self.name} ({describe(install)})", install=install)
 
     @property
     def name(self) -> str:

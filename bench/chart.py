@@ -33,7 +33,7 @@ def draw(panels: Mapping[str, Mapping[str, Cost]]) -> str:
             y += _ROW
             length, label = max(_LONGEST * cost.cpu_us / longest, 2), figure(cost.cpu_us)
             style, paint = "", f'fill="{_PEER}" opacity="{0.9 if name == LUA.name else 0.4}"'
-            if name == PROXY.name:
+            if name.startswith(PROXY.name):
                 style, paint = f'fill="{_ACCENT}" font-weight="600"', f'fill="{_ACCENT}"'
                 if LUA.name in costs:
                     label += f" ({cost.cpu_us / costs[LUA.name].cpu_us:.0%} of Lua's)"

@@ -10,6 +10,7 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
+from bench.installs import Install, describe
 from bench.rig import BenchError, program
 from bench.subjects import NODE_MODULES, PEERS
 
@@ -35,7 +36,7 @@ def table(rows: Sequence[Mapping[str, str]]) -> None:
 
 
 def _versions() -> Iterator[str]:
-    yield f"Python {platform.python_version()}"
+    yield describe(Install())
     for name in ("firescreen", "uvloop", "httptools", "msgspec"):
         with suppress(metadata.PackageNotFoundError):
             yield f"{name} {metadata.version(name)}"

@@ -1,6 +1,5 @@
 """The programs that are measured, each set up as its own users would set it up."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 from string import Template
@@ -26,7 +25,6 @@ from bench.rig import (
 from bench.upstream import API_KEY, Upstream
 
 PEERS = BENCH / ".peers"
-FIRESCREEN = Path(sys.executable).with_name("firescreen")
 NODE_MODULES = PEERS / "firecrawl-mcp/node_modules"
 # Each of these is otherwise downloaded when LiteLLM starts.
 _LITELLM_DOWNLOADS = (
@@ -69,18 +67,11 @@ def write_policy(rig: Rig, upstream: Upstream, case: Case) -> Path:
     return folder / "policy.yaml"
 
 
-def environment(case: Case) -> dict[str, str]:
-    """Without this, the command would run whichever checkout was installed."""
-    return {"PYTHONPATH": str(case.tree)}
-
-
 def proxy(rig: Rig, upstream: Upstream, case: Case) -> Server:
-    if not FIRESCREEN.exists():
-        raise BenchError("firescreen is not installed beside this Python")
     policy, port = write_policy(rig, upstream, case), free_port()
     listeners = ["--listen", f"{HOST}:{port}", "--admin", f"{HOST}:{free_port()}"]
-    command: list[str | Path] = [FIRESCREEN, "serve", policy, *listeners]
-    server = rig.start(command, policy.parent, port, env=environment(case))
+    command = [*case.install.command, "serve", policy, *listeners]
+    server = rig.start(command, policy.parent, port, env=case.install.env)
     if not eventually(lambda: send(port, Call("/readyz")).status == 200, 30):
         raise BenchError("never became ready")
     return server

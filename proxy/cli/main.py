@@ -10,7 +10,7 @@ from decimal import Decimal
 from importlib import import_module
 from pathlib import Path
 
-from proxy import __version__
+from proxy import build
 from proxy.address import Address
 from proxy.cli.presets import PRESETS
 from proxy.errors import Failure
@@ -42,7 +42,7 @@ def _parser() -> argparse.ArgumentParser:
         description="A policy proxy between AI agents and Firecrawl, over REST and MCP.",
         epilog="Start with: firescreen serve --demo",
     )
-    parser.add_argument("--version", action="version", version=f"firescreen {__version__}")
+    parser.add_argument("--version", action="version", version=f"firescreen {build.describe()}")
     verbs = parser.add_subparsers(dest="verb", metavar="COMMAND", required=True)
 
     def verb(name: str, about: str, *policies: str) -> argparse.ArgumentParser:

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from proxy import build
 from proxy.address import Address
 from proxy.admin.app import Admin
 from proxy.cli.presets import DEFAULT, write_demo
@@ -40,6 +41,7 @@ async def _serve(options: Namespace, path: Path) -> None:
         await mock.start()
         os.environ.update(FIRESCREEN_UPSTREAM_URL=mock.url, FIRECRAWL_API_KEY="")
     service = Service(path, partial(_adjust, options), options.watch)
+    log.info("starting version %s", build.describe())
     await serve(
         service, lambda state: Admin(state).handle, partial(_announce, options, service.policy)
     )

@@ -11,7 +11,7 @@ import pytest
 
 from proxy import __version__
 from proxy.cli.presets import PRESETS
-from tests.support.processes import COMMAND, environment, firescreen
+from tests.support.processes import BUILD, COMMAND, environment, firescreen
 
 DEFAULT, STARTER = PRESETS / "default.yaml", PRESETS / "starter.yaml"
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -80,7 +80,9 @@ def test_a_mistyped_command_exits_2(arguments):
 
 
 def test_the_version_is_printed():
-    assert firescreen("--version").stdout == f"firescreen {__version__}\n"
+    python = sys.version.split()[0]
+    said = f"firescreen {__version__} ({BUILD}, Python {python})\n"
+    assert firescreen("--version").stdout == said
 
 
 def test_help_loads_none_of_the_slow_libraries():

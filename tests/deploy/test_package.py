@@ -1,17 +1,23 @@
 """The package as a user gets it: installed, and far from this checkout."""
 
+import os
 import re
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tomllib
 import venv
+from importlib import import_module
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support import processes
 from tests.support.programs import ROOT, need
+
+NO_COMPILER = "/no/such/cc"
 
 
 def run(*command, **options):
@@ -42,14 +48,18 @@ def python(tmp_path_factory):
     (next(folder.glob("lib/*/site-packages")) / "borrowed.pth").write_text(
         sysconfig.get_path("purelib")
     )
-    backend = tomllib.loads((ROOT / "pyproject.toml").read_text())["build-system"]["requires"]
-    run(folder / "bin" / "python", "-m", "pip", "install", *backend)
     return folder / "bin" / "python"
 
 
-def wheel_of_the_sdist(python, source, folder):
-    run(python, "-m", "build", "--no-isolation", "--outdir", folder, source, cwd=folder)
-    return next(folder.glob("*.whl"))
+def the_tested_wheel(python, source, folder):
+    if not processes.WHEEL_FOLDER:
+        pytest.skip("needs the wheel that `make test COMPILED=1` builds")
+    return next(Path(processes.WHEEL_FOLDER).glob("*.whl"))
+
+
+def source_archive(python, source, folder):
+    run(python, "-m", "build", "--sdist", "--no-isolation", "--outdir", folder, source, cwd=folder)
+    return next(folder.glob("*.tar.gz"))
 
 
 def git_url(python, source, folder):
@@ -60,10 +70,14 @@ def git_url(python, source, folder):
     return f"git+{repository.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [wheel_of_the_sdist, git_url])
+@pytest.mark.parametrize(
+    ("package", "build"),
+    [(the_tested_wheel, "compiled"), (source_archive, "interpreted"), (git_url, "interpreted")],
+)
 def test_the_installed_package_has_its_presets_its_demo_and_its_console(
-    package, python, source, tmp_path, monkeypatch, start, page
+    package, build, python, source, tmp_path, monkeypatch, start, page
 ):
+    monkeypatch.setenv("CC", NO_COMPILER)
     site = next(python.parents[1].glob("lib/*/site-packages"))
     shutil.rmtree(site / "proxy", ignore_errors=True)
     monkeypatch.chdir(tmp_path)
@@ -82,7 +96,54 @@ def test_the_installed_package_has_its_presets_its_demo_and_its_console(
     assert run(command, "init") == (source / "policies" / "starter.yaml").read_text()
 
     monkeypatch.setattr(processes, "COMMAND", [command])
+    monkeypatch.setattr(processes, "BUILD", build)
     demo = start(processes.Proxy, None, "--demo")
+    assert f"({build}, Python" in run(command, "--version")
+    assert f"({build}, Python" in demo.log
     assert len(demo.search(limit=3).json()["data"]["web"]) == 3
     page.goto(demo.admin_url)
     expect(page.locator("#routes")).to_contain_text("/v2/mcp-search")
+
+
+def build_wheel(source, folder, **env):
+    command = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder]
+    return subprocess.run(command, cwd=source, env=os.environ | env, capture_output=True, text=True)
+
+
+def test_with_no_compiler_the_build_says_so_and_fails_only_if_told_to_compile(source, tmp_path):
+    insisted = build_wheel(source, tmp_path, CC=NO_COMPILER, FIRESCREEN_BUILD="compiled")
+    assert insisted.returncode == 1
+    assert "no C compiler" in insisted.stderr
+    assert "will run interpreted" in build_wheel(source, tmp_path, CC=NO_COMPILER).stderr
+    assert [wheel.name.split("-", 2)[2] for wheel in tmp_path.iterdir()] == ["py3-none-any.whl"]
+
+
+def test_a_module_that_does_not_compile_fails_the_build_and_leaves_nothing(source, tmp_path):
+    need("gcc")
+    broken = shutil.copytree(source, tmp_path / "broken", symlinks=True)
+    (broken / "proxy/build.py").write_text("def (")
+    before = set(broken.rglob("*"))
+    ended = build_wheel(broken, tmp_path, PYTHONDONTWRITEBYTECODE="1")
+    assert ended.returncode == 1
+    assert "proxy/build.py:1" in ended.stdout + ended.stderr
+    assert set(broken.rglob("*")) == before
+    assert not list(tmp_path.glob("*.whl"))
+
+
+def test_an_editable_install_asks_for_no_mypy(source):
+    ask = "import hatch_build; print(hatch_build.get_requires_for_build_{}())"
+    need("gcc")
+    assert "mypy" in run(sys.executable, "-Bc", ask.format("wheel"), cwd=source)
+    assert "mypy" not in run(sys.executable, "-Bc", ask.format("editable"), cwd=source)
+
+
+def test_the_tests_and_what_they_start_run_the_build_that_was_asked_for():
+    hook = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
+    paths = hook["targets"]["wheel"]["hooks"]["custom"]["modules"]
+    names = [path.removesuffix(".py").replace("/", ".") for path in paths]
+    here = [import_module(name).__file__ for name in names]
+    show = f"import importlib\nfor name in {names}: print(importlib.import_module(name).__file__)"
+    env = processes.environment(PYTHONPATH=ROOT)
+    assert run(sys.executable, "-c", show, cwd=ROOT, env=env).splitlines() == here
+    suffix = {"compiled": ".so", "interpreted": ".py"}[processes.BUILD]
+    assert {Path(file).suffix for file in here} == {suffix}

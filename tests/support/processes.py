@@ -14,6 +14,8 @@ from tests.support.programs import until
 
 COMMAND = [sys.executable, "-m", "proxy"]
 ANY_PORT = "127.0.0.1:0"
+WHEEL_FOLDER = os.environ.get("TESTED_WHEEL_FOLDER")  # set by `make test COMPILED=1`
+BUILD = "compiled" if WHEEL_FOLDER else "interpreted"
 
 # The developer's own settings must not send a test to a real Firecrawl, or through a proxy.
 _OUTSIDE = re.compile(r"(FIRECRAWL|FIRESCREEN|OTEL)_.*|(HTTPS?|ALL|NO)_PROXY", re.IGNORECASE)
@@ -51,6 +53,7 @@ class Served:
         pattern = re.compile(r"serving.* on (\S+)\n")
         until(lambda: pattern.search(self.log) or self.process.poll() is not None, 60)
         assert self.process.poll() is None, self.log
+        assert set(re.findall(r"starting version \S+ \((\w+)", self.log)) <= {BUILD}, self.log
         self.url = pattern.search(self.log)[1]
         if not self.url.startswith("unix:"):
             self.http.base_url = self.url
