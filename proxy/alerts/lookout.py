@@ -21,10 +21,12 @@ class Lookout:
 
     def __init__(self, ledger: Ledger, jobs: Jobs, watch: BudgetWatch) -> None:
         self._ledger, self._jobs, self._watch = ledger, jobs, watch
-        self._raised: set[str] = set()  # only spares the store
+        self._raised: set[str] = (
+            set()
+        )  # ids that the store has, so that they need not be sent again
 
     async def sweep(self, policy: Policy, at: tuple[int, ...]) -> None:
-        """Find what no call here told of: a lowered figure, or spend just before a kill."""
+        """Check every holder, for what no call noted: a lowered figure, or spend before a kill."""
         self._raised.clear()
         for limit in policy.limits.values():
             if isinstance(limit, Budget):
@@ -32,7 +34,7 @@ class Lookout:
                 self._watch.note_spend([each.claim for each in found if each.percent >= at[0]])
 
     async def look(self, policy: Policy, at: tuple[int, ...]) -> None:
-        """At the budgets that were drawn on, or refused something, since the last look."""
+        """Check the budgets that were drawn on, or refused something, since the last look."""
         watch = self._watch
         drawn_on, exhausted = [*watch.drawn_on.values()], [*watch.exhausted.values()]
         watch.drawn_on, watch.exhausted = {}, {}
@@ -65,7 +67,7 @@ class Lookout:
             spent = min(first, claim.used) - claim.in_flight - unspent[claim.counter]
             due = self._due(claim, spent, at)
             alerts += [message.alert(claim, percent, spent) for percent in due]
-            if due != self._due(claim, claim.used, at):  # it depends on how the reservations end
+            if due != self._due(claim, claim.used, at):  # Reservations may yet become spend.
                 self._watch.note_spend([claim])
         await self._raise(alerts)
 
@@ -80,7 +82,7 @@ class Lookout:
 
 
 def _afresh(claim: Claim, policy: Policy) -> Claim:
-    """Under the figure in force. A job can outlive its budget, and then has a figure of its own."""
+    """The claim under the figure in force. A job whose budget is gone keeps its own figure."""
     limit = policy.limits.get(claim.limit.name)
     found = claim_of(limit, claim.holder) if isinstance(limit, Budget) else None
     return found or Claim(claim.limit, claim.holder, claim.own_figure)

@@ -56,7 +56,7 @@ class Fetching(Operation):
         return self.options_in(sent)
 
     def without_x(self, sent: Values, dialect: Dialect, changes: Changes) -> Values | None:
-        """The same request, kept away from X's dear pages, if there is a way to say that."""
+        """The same request with X's expensive pages excluded, or None if they cannot be."""
         return None
 
     def options_in(self, values: Values) -> Values:

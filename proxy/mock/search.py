@@ -53,9 +53,8 @@ def _search(call: Call, body: Json, default_limit: int) -> tuple[dict[str, list[
     found = count * len(groups)
     billed = 0 if "gov" in names(body.get("categories", [])) else found
     credits = prices.results(billed, 10 if "zdr" in body.get("enterprise", ()) else 2)
-    credits += prices.scans(
-        body, 2 * found
-    )  # It asks its engine for twice the limit, and scans all.
+    # Firecrawl asks its engine for twice the limit, and scans them all.
+    credits += prices.scans(body, 2 * found)
     if body.get("scrapeOptions", {}).get("formats"):
         options = _page_options(body, call.version)
         credits += sum(_add_page(call, hit, options) for hits in groups.values() for hit in hits)

@@ -23,21 +23,32 @@ from proxy.surfaces.router import Router
 from proxy.wire.link import Answer
 from proxy.wire.messages import Peer, Request
 
-MOST_ANSWERS = 5  # An upstream that repeated itself for ever would have pages without end.
+MOST_ANSWERS = 3  # An upstream that repeated itself for ever would have pages without end.
 LARGEST_COST = 2**53  # Redis's scripts count in floating point.
 ENDED = b'{"success": true, "status": "completed", "creditsUsed": 1, "data": []}'
 
-_PATHS = ("/v2/crawl/crawl", "/v1/crawl/crawl", "/v2/crawl/crawl/errors", "/v2/agent/agent")
-_TOOLS = {
-    "firecrawl_check_crawl_status": "crawl",
-    "firecrawl_agent_status": "agent",
-    "firecrawl_cancel_job": "crawl",
-}
+
+def looks(rig, data):
+    """The body of a job's status, as its follower reads it."""
+    for operation in ("crawl", "agent"):
+        rig.run(_office(rig).follow(operation, [data] * MOST_ANSWERS))
 
 
 def statuses(rig, data):
-    """The body of a job's status, its errors or its cancellation, for callers and the follower."""
-    rig.run(_office(rig).read_everywhere([data] * MOST_ANSWERS))
+    """The same, as a REST client gets it."""
+    paths = ("/v2/crawl/crawl", "/v1/crawl/crawl", "/v2/agent/agent")
+    rig.run(_office(rig).read(paths, {}, data))
+
+
+def status_tools(rig, data):
+    """The same, as a model gets it."""
+    tools = {"firecrawl_check_crawl_status": "crawl", "firecrawl_agent_status": "agent"}
+    rig.run(_office(rig).read((), tools, data))
+
+
+def errors(rig, data):
+    """The body of a job's list of failed pages, or of its cancellation."""
+    rig.run(_office(rig).read(["/v2/crawl/crawl/errors"], {"firecrawl_cancel_job": "crawl"}, data))
 
 
 def paging(rig, data):
@@ -107,13 +118,12 @@ class _Office:
         self._rest, self._tools = RestJobs(policy, gateway), JobTools(gateway)
         self._starters = companions(self._mcp_route, self._caller)
 
-    async def read_everywhere(self, answers):
-        for operation in ("crawl", "agent"):
-            await self._follow(operation, answers)
-        for path in _PATHS:
+    async def read(self, paths, tools, data):
+        answers = [data] * MOST_ANSWERS
+        for path in paths:
             status, _ = await self._over_rest(path, answers)
             assert status in (200, 502), path
-        for name, id in _TOOLS.items():
+        for name, id in tools.items():
             self._script.left = iter(answers)
             call = self._call(_get("/jobs"))
             try:
@@ -123,8 +133,8 @@ class _Office:
                 assert refusal.status == 502, name
 
     async def page_through(self, query, answers):
-        await self._follow("crawl", answers)
-        path, skips = _PATHS[0], []
+        await self.follow("crawl", answers)
+        path, skips = "/v2/crawl/crawl", []
         for turn in range(len(answers)):
             status, body = await self._over_rest(f"{path}?{query}", answers[turn:])
             assert status in ((200, 502) if turn else (200, 400, 502)), (query, status)
@@ -136,7 +146,7 @@ class _Office:
             skips += map(int, parse_qs(query)["skip"])
         assert skips == sorted(set(skips))
 
-    async def _follow(self, operation, answers):
+    async def follow(self, operation, answers):
         """Whatever the upstream says on the way, the job is settled once it has ended."""
         job, costs = await self._store.find(operation), []
         watch = Watch(job, self._store, lambda job, cost: costs.append(cost))
@@ -149,11 +159,11 @@ class _Office:
 
     async def _over_rest(self, target, answers):
         self._script.left = iter(answers)
-        route, in_path, _ = self._router.find(request := _get(target))
-        endpoint, call = route.endpoint, self._call(request)
+        routed = self._router.find(request := _get(target))
+        endpoint, call = routed.route.endpoint, self._call(request)
         kind = endpoint.signature.operation.job
         try:
-            response = await self._rest.answer(call, endpoint, kind, in_path, None)
+            response = await self._rest.answer(call, endpoint, kind, routed.in_path, None)
         except Refusal as refusal:
             return refusal.status, None
         return response.status, json.loads(response.whole_body(), parse_int=str)

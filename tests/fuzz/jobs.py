@@ -1,4 +1,4 @@
-"""The targets that take a job through the whole proxy. Whatever its upstream says, it is settled."""
+"""The targets that take a job through the whole proxy. It must be settled in the end."""
 
 import itertools
 from ipaddress import ip_address
@@ -26,7 +26,7 @@ def starts(rig, data):
 
 
 def ends(rig, data):
-    """The body of a status that the follower reads, and stores what it makes of."""
+    """The body of a status that the follower reads. What it learns goes into the store."""
     with _Caller(rig) as caller:
         caller.start("/v2/crawl")
         rig.look_at_jobs(_script([data] * MOST_ANSWERS))

@@ -237,6 +237,9 @@ _STATUSES = _json(
     {"success": False, "status": "failed", "error": "e", "data": None},
     {"success": True, "status": "cancelled", "completed": 1, "total": 2, "data": []},
     {"success": True, "status": "completed", "data": {"a": ["b"]}, "partial": "p", "message": "m"},
+)
+_ERRORS = _json(
+    {"status": "cancelled"},
     {"errors": [_HIT | {"error": "e"}, _ODD_HIT], "robotsBlocked": ["https://denied.test/"]},
 )
 _PAGINGS = _json(
@@ -245,7 +248,8 @@ _PAGINGS = _json(
     ["limit=1", _RUNNING | {"data": [_DONE] * 3, "completed": 9}, _ENDED],
 )
 
-JSON_TARGETS = ("results", "bodies", "jsonrpc", "starts", "ends", "statuses", "paging")
+_OF_STATUSES = ("ends", "looks", "statuses", "status_tools")
+JSON_TARGETS = ("results", "bodies", "jsonrpc", "starts", "errors", "paging", *_OF_STATUSES)
 SEEDS = {
     "requests": _REQUESTS,
     "replies": _REPLIES,
@@ -258,8 +262,8 @@ SEEDS = {
     "lists": _LISTS,
     "upgrades": _UPGRADES,
     "starts": _json({"success": True, "id": "NEW", "url": "u", "invalidURLs": ["a"]}),
-    "ends": _STATUSES,
-    "statuses": _STATUSES,
+    **dict.fromkeys(_OF_STATUSES, _STATUSES),
+    "errors": _ERRORS,
     "paging": _PAGINGS,
 }
 

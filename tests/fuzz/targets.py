@@ -164,7 +164,8 @@ TARGETS = {
     each.__name__: each
     for each in (
         *(requests, replies, results, bodies, jsonrpc, policies, urls, fetches, lists, upgrades),
-        *(jobs.starts, jobs.ends, job_replies.statuses, job_replies.paging),
+        *(jobs.starts, jobs.ends, job_replies.looks, job_replies.statuses),
+        *(job_replies.status_tools, job_replies.errors, job_replies.paging),
     )
 }
 

@@ -21,7 +21,7 @@ _FIELDS = {
     "limit": hit_count(_USUAL_LIMIT, 1_000_000, "The most pages to read. Each costs credits."),
     **_SCOPE,
     "robotsUserAgent": option(TEXT),
-    # It defaults to none, which Firecrawl does not take as 0. The least that it takes stands in.
+    # Firecrawl's default is no delay, but it refuses 0. So the least value stands for the default.
     "delay": option(NUMBER, "Seconds between pages.", min=0.001, max=60, default=0.001),
     "prompt": replace(job_options.PROMPT, about="What to crawl, in words."),
     "scrapeOptions": job_options.SCRAPE_OPTIONS,
@@ -62,7 +62,7 @@ class Crawl(JobStart, Fetching):
         return self.options_in(sent) | {"zeroDataRetention": sent.get("zeroDataRetention")}
 
     def spell(self, sent: Values, dialect: Dialect) -> None:
-        if "prompt" in sent:  # A model would fill in whatever is left out, past every rule.
+        if "prompt" in sent:  # Firecrawl's model would fill in the missing fields, unchecked.
             unbounded = {"includePaths": [], "excludePaths": [], "maxDiscoveryDepth": sent["limit"]}
             for name, field in _SCOPE.items():
                 sent.setdefault(name, unbounded.get(name, field.default))

@@ -1,5 +1,6 @@
 """Asking an upstream about a job that it runs."""
 
+import math
 from time import monotonic
 
 from proxy.errors import Refusal
@@ -14,7 +15,7 @@ from proxy.wire.link import Answer, Holder
 from proxy.wire.link_errors import LinkError, Stale
 
 TIMEOUT = 30.0
-MAX_OPEN = 300  # requests at one upstream, above which looks wait, since each takes a connection
+MAX_OPEN = 300  # Each request takes a connection, so looks wait while this many are open.
 
 KINDS: dict[str, JobKind] = {each.name: each.job for each in OPERATIONS if each.job}
 _PATHS = {each.name: each.apis["v2"].path for each in OPERATIONS if each.job}
@@ -36,7 +37,12 @@ class Contact:
         return self._open < MAX_OPEN and pace.following.take(0, pace.resumes_at) is not None
 
     async def ask(
-        self, method: str, job: Job, rest: str = "", holder: Holder | None = None
+        self,
+        method: str,
+        job: Job,
+        rest: str = "",
+        holder: Holder | None = None,
+        until: float = math.inf,
     ) -> Answer:
         """Raises `LinkError`, or a `Refusal` if there is no key. Await it from an eager coroutine.
 
@@ -44,11 +50,12 @@ class Contact:
         """
         client, target = self.client, f"{_PATHS[job.operation]}/{job.upstream_id}{rest}"
         message = client.message(method, target, b"", client.key(), None)
+        deadline = min(until, monotonic() + TIMEOUT)
         self._open += 1
         try:
-            answer = await client.pool.send(message, monotonic() + TIMEOUT, False, _always, holder)
+            answer = await client.pool.send(message, deadline, False, _always, holder)
         except Stale:
-            answer = await client.pool.send(message, monotonic() + TIMEOUT, True, _always, holder)
+            answer = await client.pool.send(message, deadline, True, _always, holder)
         finally:
             self._open -= 1
         if answer.status == 429:
@@ -72,7 +79,7 @@ class Contacts:
             self._known.setdefault((client.name, client.url), Contact(client)).client = client
 
     def of(self, job: Job) -> Contact | None:
-        """After a restart, an upstream may have a new name or a new address."""
+        """The job's upstream. Since a restart it may have a new name or a new address."""
         if found := self._known.get((job.upstream, job.upstream_url)):
             return found
         known = [*reversed(self._known.items())]

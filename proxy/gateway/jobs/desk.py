@@ -24,7 +24,7 @@ from proxy.firecrawl.shapes.status import ENDED, Status
 from proxy.gateway.call import Call
 from proxy.gateway.jobs.contact import KINDS, Contact
 from proxy.gateway.jobs.follower import Follower
-from proxy.gateway.jobs.polls import MAX_WAIT, NoTurn, Polls
+from proxy.gateway.jobs.polls import NoTurn, Patience, Polls
 from proxy.limits.job import Job
 from proxy.limits.store import StoreError
 from proxy.policy.model import Endpoint, Policy
@@ -34,9 +34,10 @@ from proxy.policy.rules.results.rules import ResultRules
 
 T = TypeVar("T")
 
-MAX_SETTLING = 3.0  # seconds for which news of a job's end waits for its follower
+MAX_SETTLING = 3.0  # seconds for which a reply that shows a job's end waits for its settlement
 MAX_STORE_WAIT = 5.0
-RUNNING_PATIENCE = 2.0  # for a turn at the upstream, where the record can answer instead
+RUNNING_PATIENCE = 2.0
+_USUAL = Patience()
 
 
 class Report(NamedTuple):
@@ -81,12 +82,18 @@ class Desk:
         ]
 
     async def status(
-        self, call: Call, endpoint: Endpoint, job: Job, skip: int = 0, limit: int | None = None
+        self,
+        call: Call,
+        endpoint: Endpoint,
+        job: Job,
+        skip: int,
+        limit: int | None,
+        patience: Patience = _USUAL,
     ) -> Report:
         rules, shape = self._rules(call, endpoint, job), KINDS[job.operation].shape
         most = batch = tighter(limit, rules[MaxHits].most)
         while True:
-            status = await self._ask(call, job, skip, batch)
+            status = await self._ask(call, job, skip, batch, patience)
             results = rules.apply(_with_pdf_warnings(job, status.reply), {"max": most})
             kept = results.kept.get("data", range(len(status.reply.groups.get("data", ()))))
             read, after = status.reply.hits, status.skip_after(skip)
@@ -94,7 +101,7 @@ class Desk:
                 read = kept[-1] + 1
                 results.removed, after = read - len(kept), skip + read
             _note(call, results, read)
-            # Some clients stop paging at a reply with no page, so go on, in full batches.
+            # Some clients stop paging at an empty reply. So if the rules left no page, read on.
             if kept or after is None or call.request.peer.gone:
                 break
             skip, batch = after, None
@@ -108,17 +115,17 @@ class Desk:
 
     async def failures(self, call: Call, endpoint: Endpoint, job: Job) -> Results:
         rules = self._rules(call, endpoint, job)
-        answer = await self._polls.get(call, self._contact(job), job, "/errors")
+        answer = await self._polls.get(call, self._contact(job), job, "/errors", _USUAL)
         results = rules.apply(FAILURES.read(answer.body), {})
         _note(call, results, results.reply.hits)
         return results
 
-    async def cancel(self, call: Call, job: Job) -> bytes:
+    async def cancel(self, call: Call, job: Job, patience: Patience = _USUAL) -> bytes:
         """Firecrawl's reply."""
         if not KINDS[job.operation].can_cancel:
             message = f"Firecrawl cannot cancel a job of {job.operation}"
             raise Refusal("METHOD_NOT_ALLOWED", message, rule="method", headers="Allow: GET\r\n")
-        answer = await self._polls.delete(call, self._contact(job), job)
+        answer = await self._polls.delete(call, self._contact(job), job, patience)
         await self._settled(call, job)
         try:
             return jsontext.encode(msgspec.json.decode(jsontext.as_utf8(answer.body), type=Values))
@@ -143,15 +150,18 @@ class Desk:
             raise Refusal("UPSTREAM_ERROR", message, rule="upstreams")
         return contact
 
-    async def _ask(self, call: Call, job: Job, skip: int, limit: int | None) -> Status:
+    async def _ask(
+        self, call: Call, job: Job, skip: int, limit: int | None, patience: Patience
+    ) -> Status:
         shape, paging = KINDS[job.operation].shape, {"skip": skip, "limit": limit}
         query = "&".join(f"{name}={n}" for name, n in paging.items() if n and shape.has_groups)
+        # A running job's figures are in its record, so such a poll need not wait long for a turn.
         can_use_record = not (skip or job.has_ended or job.status in ENDED)
-        patience = RUNNING_PATIENCE if can_use_record else MAX_WAIT
+        if can_use_record:
+            patience = Patience(RUNNING_PATIENCE, patience.in_all)
         try:
-            answer = await self._polls.get(
-                call, self._contact(job), job, query and f"?{query}", patience
-            )
+            rest = f"?{query}" if query else ""
+            answer = await self._polls.get(call, self._contact(job), job, rest, patience)
         except NoTurn:
             if not can_use_record:
                 raise
@@ -161,7 +171,7 @@ class Desk:
         return shape.read_status(answer.body)
 
     async def _settled(self, call: Call, job: Job) -> Job:
-        """A caller that sees one job end may start the next at once, and needs its slot back."""
+        """Wait for the job's settlement, so that its slot is free for its caller's next job."""
         if job.has_ended or job.status in ENDED:
             return job
         began, jobs = monotonic(), self._follower.jobs

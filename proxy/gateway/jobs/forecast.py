@@ -21,7 +21,7 @@ class Forecast:
         self._last = (job.seen_at or job.opened_at, job.spent, LOOK_EVERY, self._excess())
 
     def note(self, now: float) -> None:
-        """After a look. What only one look shows may be chance, such as the gap of a restart."""
+        """After each look. A longer gap or a dearer bill counts once two looks show it."""
         job, (then, spent, earlier_gap, earlier_excess) = self._job, self._last
         gap, age, excess = max(0.5, now - then), max(0.5, now - job.opened_at), self._excess()
         # A quiet moment between two dear pages does not lower the pace.

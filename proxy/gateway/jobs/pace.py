@@ -1,4 +1,4 @@
-"""Keeping status calls within what an upstream allows. It never says how many that is."""
+"""Keeping status calls within what an upstream allows. The limit is learned from its 429s."""
 
 import logging
 import math
@@ -8,7 +8,7 @@ from time import monotonic
 log = logging.getLogger(__name__)
 
 WINDOW = 60.0  # Firecrawl counts status calls by the minute
-SHARE = 0.45  # of that, for following and for polls each. The rest is kept for cancelling.
+SHARE = 0.45  # Looks and polls each get this share of the limit. The rest is for cancelling.
 MIN_CALLS = 30  # in a window, however early the 429 came
 RECOVERY = 1.1  # each window that passes with no 429 allows this much more
 # Below this, a 429 is more likely due to calls that we did not count, such as those from before a
@@ -40,7 +40,7 @@ class Lane:
 
 
 class Pace:
-    """At a 429, the calls that were answered in the last window show what is allowed."""
+    """At a 429, the number of calls answered in the last window is taken as the limit."""
 
     def __init__(self, upstream: str) -> None:
         self.following, self.polling = Lane(), Lane()
@@ -60,7 +60,7 @@ class Pace:
 
     def note_throttled(self, retry_after: float | None) -> None:
         now = monotonic()
-        if now >= self.resumes_at:  # Calls that were on their way together tell nothing new.
+        if now >= self.resumes_at:  # Otherwise this call was sent before the last 429 came.
             self._forget_before(now - WINDOW)
             if self._allowed == math.inf:
                 log.warning(

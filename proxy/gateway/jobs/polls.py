@@ -4,9 +4,12 @@ They count against no limit, since a 429 makes Firecrawl's SDKs abandon a job. T
 """
 
 import asyncio
+import math
 from collections import OrderedDict
+from collections.abc import Awaitable
 from functools import partial
 from time import monotonic
+from typing import NamedTuple
 
 from proxy.errors import Refusal
 from proxy.gateway.call import Call
@@ -26,8 +29,25 @@ PER_CALLER = 20  # polls a second
 MAX_WAIT = 150.0  # two of Firecrawl's minutes, and less than any SDK waits
 TRIES = 4  # at an upstream that fails
 
-Key = tuple[str, str]
 Outcome = Answer | LinkError
+
+
+class Patience(NamedTuple):
+    """How long a question may take, in seconds."""
+
+    for_turn: float = MAX_WAIT  # to be sent, while the upstream limits status calls
+    in_all: float = math.inf
+
+
+class _Question(NamedTuple):
+    """Equal questions share an answer. The job's state is part of one, so none is outdated."""
+
+    job: str
+    has_ended: bool
+    stopped: str | None
+    method: str
+    rest: str  # of the target, after the job's id
+    patience: Patience
 
 
 class NoTurn(Refusal):
@@ -39,84 +59,69 @@ class NoTurn(Refusal):
 class Polls:
     def __init__(self, capacity: Capacity) -> None:
         self._capacity, self._room = capacity, Room(capacity)
-        self._asked: dict[Key, asyncio.Future[Outcome]] = {}
-        self._kept: OrderedDict[Key, Answer] = OrderedDict()
+        self._asked: dict[_Question, asyncio.Future[Outcome]] = {}
+        self._kept: OrderedDict[_Question, Answer] = OrderedDict()
         self._size = 0
         self._lanes: OrderedDict[str, Lane] = OrderedDict()
 
     async def get(
-        self, call: Call, contact: Contact, job: Job, rest: str, patience: float = MAX_WAIT
+        self, call: Call, contact: Contact, job: Job, rest: str, patience: Patience
     ) -> Answer:
-        """A 200, or a `Refusal`. It is `NoTurn` if the upstream has none within `patience`."""
-        # An answer from before the job's end, or one that had less patience, is not shared.
-        key = (f"{job.id}/{job.has_ended}/{job.stopped}/{patience}", rest)
-        if key not in self._kept and key not in self._asked:
-            await self._wait(call, self._lane_of(call.caller.id).take(MAX_WAIT), "jobs")
-        answer = self._kept.get(key) or await self._share(key, call, contact, job, patience)
+        """A 200, or a `Refusal`. That is `NoTurn` if the question could not be sent in time."""
+        question = _Question(job.id, job.has_ended, job.stopped, "GET", rest, patience)
+        if question not in self._kept and question not in self._asked:
+            await self._take_callers_turn(call, patience)
+        if (answer := self._kept.get(question)) is None:
+            if (asked := self._asked.get(question)) is None:
+                asked = eager.future_of(self._ask(call, contact, job, question))
+                self._asked[question] = asked
+                asked.add_done_callback(partial(self._keep, question))
+            answer = await _answer(call, contact, asked)
         if len(answer.body) > LARGE_REPLY:
             await self._room.for_reply(call, len(answer.body), 0)
         return answer
 
-    async def _share(
-        self, key: Key, call: Call, contact: Contact, job: Job, patience: float
-    ) -> Answer:
-        if (asked := self._asked.get(key)) is None:
-            asked = self._asked[key] = eager.future_of(
-                self._ask("GET", contact, job, key[1], patience, call)
-            )
-            asked.add_done_callback(partial(self._keep, key))
-        return await self._answer(call, contact, asked)
-
-    async def delete(self, call: Call, contact: Contact, job: Job) -> Answer:
-        await self._wait(call, self._lane_of(call.caller.id).take(MAX_WAIT), "jobs")
-        asked = eager.future_of(self._ask("DELETE", contact, job, "", MAX_WAIT, call))
-        answer = await self._answer(call, contact, asked)
-        for key in [key for key in self._kept if key[0].startswith(job.id)]:
-            self._drop(key, self._kept[key])
+    async def delete(self, call: Call, contact: Contact, job: Job, patience: Patience) -> Answer:
+        await self._take_callers_turn(call, patience)
+        question = _Question(job.id, job.has_ended, job.stopped, "DELETE", "", patience)
+        answer = await _answer(call, contact, self._ask(call, contact, job, question))
+        for outdated in [each for each in self._kept if each.job == job.id]:
+            self._drop(outdated)
         return answer
 
-    async def _answer(
-        self, call: Call, contact: Contact, asked: "asyncio.Future[Outcome]"
-    ) -> Answer:
-        began, call.entry.upstream = monotonic(), contact.client.name
-        try:
-            outcome = await asked
-        finally:
-            call.entry.upstream_us += int((monotonic() - began) * 1e6)
-        if isinstance(outcome, LinkError) or outcome.status != 200:
-            refusal = contact.refusal(outcome)
-            note_try(call.tries, call.entry, refusal)
-            raise refusal
-        note_try(call.tries, call.entry, None)
-        return outcome
-
-    async def _ask(
-        self, method: str, contact: Contact, job: Job, rest: str, patience: float, call: Call
-    ) -> Outcome:
-        pace, until, failures = contact.pace, monotonic() + patience, 0
-        lane = pace.polling if method == "GET" else Lane()  # A cancel needs no turn.
+    async def _ask(self, call: Call, contact: Contact, job: Job, question: _Question) -> Outcome:
+        """Send it when its turn comes, and again after a 429, a 5xx or a broken connection."""
+        pace, began, failures = contact.pace, monotonic(), 0
+        last_turn, deadline = began + min(question.patience), began + question.patience.in_all
+        lane = pace.polling if question.method == "GET" else Lane()  # A cancel needs no turn.
         while True:
-            wait = lane.take(max(0.0, until - monotonic()), pace.resumes_at)
-            await self._wait(None, wait, f"upstreams.{contact.client.name}")
+            if (wait := lane.take(max(0.0, last_turn - monotonic()), pace.resumes_at)) is None:
+                raise NoTurn(f"upstreams.{contact.client.name}")
+            await self._sleep(wait)
+            outcome: Outcome
             try:
-                outcome: Outcome = await contact.ask(method, job, rest, call.hold)
+                outcome = await contact.ask(
+                    question.method, job, question.rest, call.hold, deadline
+                )
             except LinkError as error:
                 outcome = error
             if isinstance(outcome, Answer) and outcome.status == 429:
                 continue
             failures += 1
-            is_final = outcome.status < 500 if isinstance(outcome, Answer) else False
-            if is_final or failures == TRIES or isinstance(outcome, TooLarge):
+            pause = 0.125 * 2**failures
+            if _is_final(outcome) or failures == TRIES or monotonic() + pause >= deadline:
                 return outcome
-            await self._wait(None, 0.125 * 2**failures, "jobs")
+            await self._sleep(pause)
 
-    async def _wait(self, call: Call | None, seconds: float | None, rule: str) -> None:
-        if seconds is None:
-            raise NoTurn(rule)
+    async def _take_callers_turn(self, call: Call, patience: Patience) -> None:
+        if (wait := self._lane_of(call.caller.id).take(min(MAX_WAIT, patience.in_all))) is None:
+            raise NoTurn("jobs")
+        call.entry.wait_us += int(wait * 1e6)
+        await self._sleep(wait)
+
+    async def _sleep(self, seconds: float) -> None:
         if seconds:
             await self._capacity.unless_closed(asyncio.sleep(seconds))
-            if call is not None:
-                call.entry.wait_us += int(seconds * 1e6)
         if self._capacity.is_closed:
             message = "The proxy is stopping; try again shortly"
             raise Refusal("UNAVAILABLE", message, rule="stopping", retry_after=1)
@@ -129,22 +134,40 @@ class Polls:
         lanes.move_to_end(caller)
         return lane
 
-    def _keep(self, key: Key, asked: "asyncio.Future[Outcome]") -> None:
-        del self._asked[key]
+    def _keep(self, question: _Question, asked: "asyncio.Future[Outcome]") -> None:
+        del self._asked[question]
         answer = None if asked.exception() else asked.result()
         if not (isinstance(answer, Answer) and answer.status == 200):
             return
-        self._kept[key] = answer
+        self._kept[question] = answer
         self._size += len(answer.body)
-        # The timer holds the answer's id alone, so that a dropped answer is freed at once.
-        asyncio.get_running_loop().call_later(SHARED_FOR, self._expire, key, id(answer))
+        # The timer holds only the answer's id, so that an answer that is dropped early is freed.
+        asyncio.get_running_loop().call_later(SHARED_FOR, self._expire, question, id(answer))
         while self._size > MAX_SHARED:
-            self._drop(*next(iter(self._kept.items())))
+            self._drop(next(iter(self._kept)))
 
-    def _expire(self, key: Key, answer_id: int) -> None:
-        if (answer := self._kept.get(key)) is not None and id(answer) == answer_id:
-            self._drop(key, answer)
+    def _expire(self, question: _Question, answer_id: int) -> None:
+        if question in self._kept and id(self._kept[question]) == answer_id:
+            self._drop(question)
 
-    def _drop(self, key: Key, answer: Answer) -> None:
-        del self._kept[key]
-        self._size -= len(answer.body)
+    def _drop(self, question: _Question) -> None:
+        self._size -= len(self._kept.pop(question).body)
+
+
+async def _answer(call: Call, contact: Contact, asked: Awaitable[Outcome]) -> Answer:
+    began, call.entry.upstream = monotonic(), contact.client.name
+    try:
+        outcome = await asked
+    finally:
+        call.entry.upstream_us += int((monotonic() - began) * 1e6)
+    if isinstance(outcome, LinkError) or outcome.status != 200:
+        refusal = contact.refusal(outcome)
+        note_try(call.tries, call.entry, refusal)
+        raise refusal
+    note_try(call.tries, call.entry, None)
+    return outcome
+
+
+def _is_final(outcome: Outcome) -> bool:
+    """Whether another try would end the same way."""
+    return outcome.status < 500 if isinstance(outcome, Answer) else isinstance(outcome, TooLarge)

@@ -1,4 +1,4 @@
-"""Starting a job. Its record is stored before the start is sent, and its id before it is told."""
+"""Starting a job. Its record is stored before it is sent, and its id before the reply."""
 
 import asyncio
 import logging
@@ -76,7 +76,7 @@ class Starts:
             raise InDoubt("The job could not be recorded", "store")
 
     async def _abandon(self, job: Job, upstream_id: str) -> None:
-        """Nobody follows the job, so it must not run on. A job that has the same id is left be."""
+        """Cancel a job that nobody will follow, unless its id is that of another stored job."""
         self._follower.discard(job, job.reserved)
         contact = self._follower.contacts.of(job)
         with suppress(LinkError, Refusal, StoreError):

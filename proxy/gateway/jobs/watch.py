@@ -41,7 +41,7 @@ class Watch:
         self.deadline = self.due  # when calls are scarce, the earliest deadline goes first
         self._jobs, self._end, self._kind = jobs, end, KINDS[job.operation]
         self._tally, self._forecast = Tally(job), Forecast(job)
-        # The most that it could hold, when the store last said how its budgets stand.
+        # The largest reservation that its budgets had room for, when the store last answered.
         self._most = job.reserved if job.budgets else math.inf
         self._saved_state: object = None
         self._saved_progress: object = None
@@ -115,7 +115,7 @@ class Watch:
         if is_saved and wanted == job.reserved:
             return
         if (room := await self._reserve(wanted)) is None:
-            # The bill runs on, so the store's last word on its budgets must do.
+            # The store is away but Firecrawl bills on, so go by how the budgets last stood.
             if wanted > self._most and not is_stopping:
                 job.stopped = f"{_DEAR}, and the store that counts its budgets was away"
             return

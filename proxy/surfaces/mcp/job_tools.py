@@ -1,6 +1,7 @@
 """The tools that start a job, and those that come with them: its status, and cancelling."""
 
 import asyncio
+from contextlib import suppress
 from time import monotonic
 from typing import Any
 
@@ -20,6 +21,7 @@ from proxy.gateway.call import Call
 from proxy.gateway.gateway import Gateway
 from proxy.gateway.jobs.contact import KINDS
 from proxy.gateway.jobs.desk import Report
+from proxy.gateway.jobs.polls import Patience
 from proxy.limits.job import Job
 from proxy.policy.analysis.schema import object_schema
 from proxy.policy.compiler.fields import widest
@@ -27,7 +29,10 @@ from proxy.policy.model import Endpoint, Route
 from proxy.policy.rules.fields import FieldRules
 from proxy.surfaces.mcp import tools
 
-MAX_WAIT = 20.0  # MCP hosts give up on a call after 30 to 60 s
+# MCP hosts give up on a call after 30 to 60 s. A start must answer before that, or its id is lost.
+MAX_WAIT = 20.0
+AFTER_WAITING = Patience(4.0, 5.0)  # for the results of a job that ended in that time
+PATIENCE = Patience(20.0, 25.0)  # for the status and cancel tools
 CHECK_EVERY = 0.2
 # A result holds pages up to this many bytes of JSON, about 15,000 tokens, and always the first.
 MAX_PAGE_BYTES = 60_000
@@ -83,16 +88,15 @@ class JobTools:
     async def start(self, call: Call, tool: Endpoint, kind: JobKind, arguments: Values) -> Values:
         started = await self._gateway.start(call, tool, arguments)
         extras: Values = {key: started[key] for key in ("id", "invalidURLs") if key in started}
-        running: Values = {"status": kind.shape.running(0, 0, 0)["status"]}
-        try:
+        envelope = {"success": True, **extras, "status": kind.shape.running(0, 0, 0)["status"]}
+        advice = _wait(kind, started["id"], 0)
+        with suppress(Refusal):  # The job has started. Without its id, a model would start another.
             job = await self._wait_for_end(call, tool, started["id"])
-            if job.status in ENDED:
-                return await self._status(call, tool, job, 0, extras)
             if kind.shape.has_groups:
-                running |= {"completed": job.completed, "total": job.total}
-        except Refusal:  # The job runs all the same. Without its id, a model would start another.
-            pass
-        envelope, advice = {"success": True, **extras, **running}, _wait(kind, started["id"], 0)
+                envelope |= {"completed": job.completed, "total": job.total}
+            if job.status in ENDED:
+                envelope["status"], advice = job.status, _fetch(kind, started["id"])
+                return await self._status(call, tool, job, 0, extras, AFTER_WAITING)
         return _result(call, tool, kind, envelope, advice)
 
     async def answer(
@@ -107,11 +111,11 @@ class JobTools:
             raise
         job, reader = await self._gateway.desk.find(call, starters, values["id"].strip())
         if name == CANCEL_TOOL:
-            await self._gateway.desk.cancel(call, job)
+            await self._gateway.desk.cancel(call, job, PATIENCE)
             return tools.result(call, as_json({"id": job.upstream_id, "status": "cancelled"}))
         own = (each for each in starters if (each.path, each.tool) == (job.route, job.tool))
-        extras = {"id": job.upstream_id}
-        return await self._status(call, next(own, reader), job, values.get("skip", 0), extras)
+        skip, extras = values.get("skip", 0), {"id": job.upstream_id}
+        return await self._status(call, next(own, reader), job, skip, extras, PATIENCE)
 
     async def _wait_for_end(self, call: Call, tool: Endpoint, id: str) -> Job:
         """The follower keeps the record fresh, so waiting sends nothing upstream."""
@@ -126,10 +130,10 @@ class JobTools:
             call.entry.wait_us += int((monotonic() - began) * 1e6)
 
     async def _status(
-        self, call: Call, tool: Endpoint, job: Job, skip: int, extras: Values
+        self, call: Call, tool: Endpoint, job: Job, skip: int, extras: Values, patience: Patience
     ) -> Values:
         kind, id = KINDS[job.operation], str(job.upstream_id)
-        report = await self._gateway.desk.status(call, tool, job, skip, MAX_PAGES)
+        report = await self._gateway.desk.status(call, tool, job, skip, MAX_PAGES, patience)
         envelope, after = _fitted(report) if kind.shape.has_groups else (report.envelope, None)
         if after is not None:
             advice = f"More pages are ready: call {kind.status_tool} with {_said(id, after)}."
@@ -161,6 +165,11 @@ def _fitted(report: Report) -> tuple[Values, int | None]:
 def _wait(kind: JobKind, id: str, skip: int) -> str:
     again = f"call {kind.status_tool} with {_said(id, skip)}"
     return f"The job is still running. Do not start it again: wait a little, then {again}."
+
+
+def _fetch(kind: JobKind, id: str) -> str:
+    again = f"call {kind.status_tool} with {_said(id, 0)}"
+    return f"The job has ended. Do not start it again: for its results, {again}."
 
 
 def _said(id: str, skip: int) -> str:

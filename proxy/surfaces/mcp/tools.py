@@ -40,6 +40,7 @@ _UPSTREAM_ADVICE = {
     403: "The account may lack an option that you asked for; call again with fewer.",
     404: "Check any id that you sent. If you sent none, this server cannot offer the tool.",
     408: _ADVICE["UPSTREAM_TIMEOUT"],
+    409: "Do not repeat this call.",
     429: _ADVICE["RATE_LIMITED"],
 }
 

@@ -1,12 +1,16 @@
 """The tools that start jobs, and those that come with them."""
 
+import threading
+
 import pytest
 from jsonschema import validate
 
 from proxy.errors import Failure
+from tests.gateway.jobs.stand_in import StandIn
 from tests.support import jobs
 from tests.support.processes import Mock, Proxy
 from tests.support.programs import until
+from tests.support.upstream import response
 from tests.surfaces.mcp.clients import python, typescript
 from tests.surfaces.mcp.rpc import Surface, text_of
 
@@ -105,6 +109,27 @@ def test_a_slow_job_gives_its_id_and_only_its_caller_can_see_or_cancel_it(proxy,
     assert f"skip {len(running['data'])}" in running["advice"]
     assert data_of(ann.call("firecrawl_cancel_job", id=id))["status"] == "cancelled"
     until(lambda: firecrawl.http.get(f"/mock/jobs/{id}").json()["status"] == "cancelled")
+
+
+@pytest.mark.parametrize("trouble", ["limited", "silent"])
+def test_a_start_gives_its_id_in_time_though_its_results_cannot_be_read(serve, trouble):
+    cloud, is_over = StandIn(), threading.Event()
+    limited = response({"error": "slow down"}, 429, retry_after=60)
+    cloud.on("GET", "limit=25", lambda seen: [limited if trouble == "limited" else is_over.wait])
+    try:
+        ann = Surface(serve(jobs.policy(cloud, routes=ROUTES)), "/v2/mcp", "ann")
+        started = data_of(ann.call("firecrawl_crawl", url=SITE))  # The client waits for 30 s.
+    finally:
+        is_over.set()
+        cloud.stop()
+    assert (started["status"], "data" in started) == ("completed", False)
+    assert f'for its results, call {STATUS} with id "{started["id"]}"' in started["advice"]
+
+
+def test_a_model_is_told_not_to_cancel_a_finished_job_again(ann):
+    id = data_of(ann.call("firecrawl_crawl", url=SITE))["id"]
+    said = text_of(ann.call("firecrawl_cancel_job", id=id))
+    assert said.endswith("already completed. Do not repeat this call.")
 
 
 def test_urls_that_were_left_out_are_named(ann):

@@ -39,9 +39,7 @@ class Answer(msgspec.Struct, array_like=True):
             fits = not ticket.is_reading
             for claim in ticket.claims:
                 standing = next(standings)
-                if (
-                    fits and not standing[0]
-                ):  # the usual case, which needs only the headers' figures
+                if fits and not standing[0]:  # An admitted call needs only its headers' figures.
                     claim.left, claim.reset = int(standing[1]), standing[2] / 1000
                 else:
                     _fill_in(claim, standing, today)
