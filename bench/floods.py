@@ -10,16 +10,16 @@ from tempfile import TemporaryDirectory
 from bench.report import figure, table
 from tests.support import floods
 from tests.support.processes import Mock, Proxy
-from tests.support.upstream import Upstream
+from tests.support.source import Source
 
 
 def _measure(name: str, mock: Mock, chosen: list[floods.Flood]) -> dict[str, str]:
     with ExitStack() as stack:
-        stack.callback((upstream := Upstream()).stop)
-        policy = floods.POLICY.format(large=upstream.url, usual=mock.url)
+        source = stack.enter_context(Source())
+        policy = floods.POLICY.format(large=source.url, usual=mock.url)
         proxy = Proxy(Path(stack.enter_context(TemporaryDirectory())), policy)
         stack.callback(proxy.kill)
-        outcome = floods.run(proxy.wait_until_serving(), upstream, *chosen)
+        outcome = floods.run(proxy.wait_until_serving(), source, *chosen)
     return {
         "Flood": name,
         "Small searches refused": str(outcome.bystander.total() - outcome.bystander[200]),

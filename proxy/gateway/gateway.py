@@ -12,7 +12,7 @@ from proxy.gateway.call import Call
 from proxy.gateway.jobs.desk import Desk
 from proxy.gateway.jobs.follower import Follower
 from proxy.gateway.jobs.polls import Polls
-from proxy.gateway.room import HUGE_BODY, HUGE_REPLY, LARGE_REPLY, Room
+from proxy.gateway.room import HUGE_BODY, HUGE_REPLY, Room
 from proxy.gateway.upstreams import Upstreams
 from proxy.limits.full import Full
 from proxy.limits.limiter import Limiter
@@ -20,6 +20,7 @@ from proxy.policy.judge import judge
 from proxy.policy.limits import Rate
 from proxy.policy.model import Endpoint, Policy, needs_other_credential
 from proxy.policy.rules.screens.screens import WITHHELD, Screened
+from proxy.wire.capacity import SMALL
 from proxy.wire.eager import in_step
 
 
@@ -52,7 +53,7 @@ class Gateway:
                 reply = await account.answer(call, operation, self._limiter)
             else:
                 reply = await self._attempts.obtain(call)
-            if len(reply.body) > LARGE_REPLY:
+            if len(reply.body) > SMALL and self.room.capacity.counts(len(reply.body)):
                 return await self._sift_large(call, reply)
             await in_step()
             return _sift(call, reply)

@@ -8,10 +8,10 @@ from proxy.errors import Refusal
 from proxy.gateway.call import Call
 from proxy.wire.capacity import Capacity, overloaded
 from proxy.wire.link_errors import TooLarge
+from proxy.wire.turns import SMALL_CALL
 
 LARGE_BODY = 2 << 10
 HUGE_BODY = 16 << 10  # Parsing it can take longer than asking a store about its caller's rates.
-LARGE_REPLY = 64 << 10
 HUGE_REPLY = 1 << 20  # Each step with such a reply takes a turn of its own.
 MAX_OBJECTS = 400_000  # in a reply: twice the links of the largest map
 MAX_WAIT = 10.0  # for a body. A reply is paid for, so it waits for as long as it must.
@@ -31,7 +31,13 @@ class Room:
         self.capacity, self._shares, self._turns = capacity, capacity.shares, capacity.turns
         self._waiting: Counter[str] = Counter()
 
-    def for_spare_call(self, call: Call) -> None:
+    async def in_crowd(self, call: Call) -> None:
+        """Raises a `Refusal` if every call is taken, and this caller has had its spare ones."""
+        if self.capacity.calls > self.capacity.max_calls:
+            self._take_spare_call(call)
+        await self._turns.take(call.caller.id, SMALL_CALL)
+
+    def _take_spare_call(self, call: Call) -> None:
         """When all calls are taken, a few more are let in from each caller."""
         taken = self._shares.spare_calls
         if taken[call.caller.id] >= self.capacity.spare_calls // 8:

@@ -29,6 +29,7 @@ from proxy.surfaces.shadow.shadow import Shadow
 from proxy.telemetry import traceparent
 from proxy.telemetry.audit import Audit
 from proxy.telemetry.entry import Entry
+from proxy.wire.capacity import CROWD
 from proxy.wire.eager import FAULTS, in_step
 from proxy.wire.messages import Request, Response
 
@@ -49,6 +50,7 @@ class Front:
         self.authenticator = authenticator
         self.gateway = gateway
         self._capacity = gateway.room.capacity
+        self._crowd = min(CROWD, self._capacity.max_calls)
         self._audit = audit
         self._is_ready = is_ready
         self._tracer = audit.tracer
@@ -125,8 +127,8 @@ class Front:
 
     async def _serve(self, call: Call, routed: Routed) -> Response:
         request, endpoint = call.request, routed.route.endpoint
-        if self._capacity.calls > self._capacity.max_calls:
-            self.gateway.room.for_spare_call(call)
+        if self._capacity.calls > self._crowd:
+            await self.gateway.room.in_crowd(call)
         if len(request.body) > LARGE_BODY:
             await self.gateway.make_room(call, endpoint)
         if endpoint is None:

@@ -13,6 +13,12 @@ from proxy.wire.turns import Turns
 T = TypeVar("T")
 
 MAX_CALLS: Final = 10_000
+# Up to here a message is too small to count, and cheaper to copy than to gather.
+SMALL: Final = 8 << 10
+LARGE_REPLY: Final = 64 << 10  # A longer one counts towards its caller's share.
+# With more calls in flight than this, even small ones add up. Each then takes a turn, and a reply
+# counts towards its caller's share as soon as it is longer than SMALL.
+CROWD: Final = 256
 MAX_BUFFERED: Final = 64 << 20
 SPARE_DESCRIPTORS: Final = 64  # for the admin listener, the store, issuers and files
 
@@ -28,6 +34,10 @@ class Capacity:
     turns: Turns = field(default_factory=Turns)
     is_closed: bool = False  # the drain has ended, so nothing more is sent or waited for
     _waits: set[asyncio.Task[Any]] = field(default_factory=set)
+
+    def counts(self, length: int) -> bool:
+        """Whether a reply that is longer than SMALL counts towards its caller's share."""
+        return length > LARGE_REPLY or self.calls > CROWD
 
     def close(self) -> None:
         self.is_closed = True

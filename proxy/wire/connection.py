@@ -11,18 +11,16 @@ from typing import Final, cast
 
 from proxy.errors import Refusal
 from proxy.wire import eager
-from proxy.wire.capacity import MAX_BUFFERED, Capacity, overloaded
+from proxy.wire.capacity import MAX_BUFFERED, SMALL, Capacity, overloaded
 from proxy.wire.messages import Handler, Peer, Request, Response
 from proxy.wire.reader import RequestReader
 from proxy.wire.shares import Hold
+from proxy.wire.turns import SMALL_CALL
 
 log = logging.getLogger(__name__)
 
-SMALL: Final = (
-    8 << 10
-)  # up to here a message is too small to count, and cheaper to copy than to gather
-
 _SWITCHING: Final = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n"
+_PIPELINED: Final = "pipelined"  # Their callers are not known yet, so they take turns as one.
 
 _woken: Final = eager.Batch()
 
@@ -99,10 +97,11 @@ class Connection(asyncio.Protocol):
             reader.fail(Refusal("INTERNAL_ERROR", "The proxy failed; see its log", rule="http"))
         if self._unread:
             self._transport.pause_reading()
-        if len(data) > SMALL or reader.body:
+        if len(data) > SMALL or reader.body or self._unread:
             self._count_buffers()
             if self._held > SMALL and self._listener.capacity.buffered > MAX_BUFFERED:
                 reader.fail(overloaded())
+                self._unread = b""
                 self._count_buffers()
         self._signal.wake(_woken)
 
@@ -189,6 +188,8 @@ class Connection(asyncio.Protocol):
             if self._held or self._hold is not None:
                 self._count_buffers()
             request = response = None  # type: ignore[assignment]  # an idle connection holds no body
+            if reader.ready:  # Pipelined calls that never wait would keep the loop to themselves.
+                await capacity.turns.take(_PIPELINED, SMALL_CALL)
         self._finish()
 
     def _relieve(self, request: Request) -> None:

@@ -4,11 +4,11 @@ import asyncio
 import re
 from collections.abc import Callable
 from time import monotonic
-from typing import Final, cast, final
+from typing import Any, Final, cast, final
 
 import httptools
 
-from proxy.wire.capacity import MAX_BUFFERED, Capacity
+from proxy.wire.capacity import CROWD, LARGE_REPLY, MAX_BUFFERED, SMALL, Capacity
 from proxy.wire.eager import Batch, Signal
 from proxy.wire.link_errors import Dropped, Late, LinkError, NoRoom, TooLarge
 from proxy.wire.shares import Hold, Shares
@@ -20,7 +20,7 @@ MAX_PIECES: Final = 1 << 16  # each costs 80 bytes to join, however small it is
 MAX_IDLE: Final = 30.0
 MAX_AGE: Final = 300.0  # so that a change of address is noticed
 
-SMALL_REPLY: Final = 64 << 10  # Up to here, a reply counts towards nobody's share.
+MAX_UNCOVERED: Final = LARGE_REPLY + (256 << 10)  # and the read that passes it
 
 Holder = Callable[[Shares], Hold]
 
@@ -54,6 +54,8 @@ class Link(asyncio.Protocol):
         self._holder: Holder | None = None
         self._covered = 0  # bytes of the reply for which its caller's share has room
         self._paused: Hold | None = None
+        self._is_held_back = False
+        self._intake = capacity.shares.intake
         self._headers: dict[bytes, bytes] = {}
         self._pieces: list[bytes] = []
         # Built-in methods as callbacks keep the parser in C for all but two calls a reply.
@@ -65,6 +67,27 @@ class Link(asyncio.Protocol):
         """Start an exchange. `done` wakes once `outcome` is set."""
         self.busy, self.deadline, self._holder = True, deadline, holder
         self._transport.write(message)
+        if self._intake.held_back:
+            for caller, links in self._intake.held_back.items():
+                if self.hold_back(caller):
+                    links.append(self)
+
+    def hold_back(self, caller: str) -> bool:
+        if self._holder is None or self._is_held_back or self._received > SMALL:
+            return False
+        hold = self._holder(self._capacity.shares)
+        if hold.caller != caller or hold.is_awaited or not self.can_send():
+            return False
+        self._is_held_back = True
+        self._transport.pause_reading()
+        self._limit_tls_buffer(0)
+        return True
+
+    def go_on(self) -> None:
+        if self._is_held_back and self.can_send():
+            self._is_held_back = False
+            self._limit_tls_buffer(None)
+            self._transport.resume_reading()
 
     def can_send(self) -> bool:
         return self.alive and not self._transport.is_closing()
@@ -74,15 +97,16 @@ class Link(asyncio.Protocol):
         self._transport.abort()  # a polite close of TLS can take 30 s
 
     def expire(self) -> None:
-        if self._paused is not None:
+        if self._paused is not None or self._is_held_back:
             self._fail(
-                NoRoom("answered, but this caller's share of the proxy's memory stayed full")
+                NoRoom("was not heard: this caller's share of the proxy's memory stayed full")
             )
         else:
             self._fail(Late("did not answer in time"))
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        self._intake.links.add(self)
 
     def data_received(self, data: bytes) -> None:
         if not self.busy:
@@ -95,6 +119,8 @@ class Link(asyncio.Protocol):
             self.alive = False
         if self.outcome is None:
             return self._count(len(data))
+        if len(data) > SMALL and not self._received:
+            self._note_early(len(data))
         # Reuse needs a request that went out whole, and exactly one reply.
         now = monotonic()
         if not self.alive or now > self._retire_at or self._transport.get_write_buffer_size():
@@ -107,6 +133,7 @@ class Link(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.alive = False
+        self._intake.links.discard(self)
         if not self.busy:
             return
         if not self._received:
@@ -149,16 +176,31 @@ class Link(asyncio.Protocol):
         else:
             if len(self._pieces) > MAX_PIECES:
                 self._pieces[:] = [b"".join(self._pieces)]
+            if self._received > SMALL and not self._covered:
+                self._note_early(min(MAX_UNCOVERED, self._stated() or MAX_UNCOVERED))
             if (
-                self._received > max(SMALL_REPLY, self._covered)
+                self._received > max(LARGE_REPLY, self._covered)
                 and self._holder
                 and not self._paused
             ):
                 self._cover(self._holder(self._capacity.shares))
 
+    def _note_early(self, size: int) -> None:
+        if self._holder is not None and self._capacity.calls > CROWD:
+            hold = self._holder(self._capacity.shares)
+            self._intake.note(hold.caller, hold, size)
+
+    def _limit_tls_buffer(self, most: int | None) -> None:
+        """A paused TLS layer goes on reading its socket, until it holds this much."""
+        if self._transport.get_extra_info("sslcontext") is not None:
+            cast(Any, self._transport).set_read_buffer_limits(most)
+
+    def _stated(self) -> int:
+        return int(min(MAX_REPLY, _number(self._header(b"content-length") or "")))
+
     def _cover(self, hold: Hold) -> None:
         """The rest of the reply stays with the upstream until there is room for it."""
-        stated = int(min(MAX_REPLY, _number(self._header(b"content-length") or "")))
+        stated = self._stated()
         expected = max(
             stated + MAX_REPLY_HEAD, 2 * self._received if not stated else self._received
         )

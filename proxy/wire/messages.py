@@ -53,7 +53,9 @@ class Request:
 
     @property
     def size(self) -> int:
-        return sum(map(len, (self.target, self.body, *self.headers, *self.headers.values())))
+        """With the objects that hold its parts."""
+        parts = (self.target, self.body, *self.headers, *self.headers.values())
+        return sum(map(len, parts)) + 64 * len(parts)
 
     @property
     def path(self) -> bytes:

@@ -10,6 +10,7 @@ from proxy.wire.messages import MAX_BODY, MAX_HEAD, REPEAT, Peer, Request
 
 MAX_HEADERS: Final = 128
 MAX_PIPELINED: Final = 16
+_PIECE: Final = 2 << 10  # The parser cannot be stopped, and this much holds only a few requests.
 
 _UNUSUAL: Final = frozenset((b"transfer-encoding", b"upgrade", b"expect", b"content-encoding"))
 _REPEAT, _SLASH = ord(REPEAT), ord("/")
@@ -40,6 +41,8 @@ class RequestReader:
                 return data
             # The parser buffers an unfinished line in silence, so it gets one head's worth at most.
             room = MAX_HEAD - self._head_size
+            if room > _PIECE and self.partial is None:
+                room = _PIECE
             piece, data = data[:room], data[room:]
             self._head_size += len(piece)
             try:

@@ -9,6 +9,8 @@ import asyncio
 from collections import Counter, deque
 from typing import NamedTuple, final
 
+from proxy.wire.intake import Intake
+
 # Of the process's memory: the program, the cache, the connections' buffers and one overdraft.
 SET_ASIDE = 384 << 20
 SHARE = 3 / 8  # of the rest
@@ -27,6 +29,11 @@ class Hold:
         self.is_spare = False  # it is one of the calls that are kept for when all others are taken
         self.is_unsent = False  # it is only a reply by now, which the caller has yet to take
         self.waiting: asyncio.Future[bool] | None = None
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether other calls may be waiting for it to end, so that it must not wait for them."""
+        return self is self.shares.overdrawn or self in self.shares.intake.early
 
     def grow(self, size: int, *, is_reply: bool) -> "asyncio.Future[bool] | None":
         """None if it has the bytes now. The future is false if it stops waiting for them."""
@@ -52,12 +59,13 @@ class _Waiter(NamedTuple):
 @final
 class Shares:
     def __init__(self) -> None:
+        self.intake = Intake()
         self.total = 0
         self.bound = self.share = 0
         self.spare_calls: Counter[str] = Counter()  # that each caller has taken
         self._held: Counter[str] = Counter()
         self._unsent: Counter[str] = Counter()
-        self._overdrawn: Hold | None = None
+        self.overdrawn: Hold | None = None
         # Replies queue apart from bodies: they end calls, and so make the room that bodies need.
         self._lines: dict[tuple[str, bool], deque[_Waiter]] = {}
         self._is_closed = False
@@ -74,7 +82,7 @@ class Shares:
 
     def grow(self, hold: Hold, size: int, is_reply: bool) -> "asyncio.Future[bool] | None":
         key = (hold.caller, is_reply)
-        is_next = key not in self._lines or hold is self._overdrawn
+        is_next = key not in self._lines or hold is self.overdrawn
         if is_next and self._take(hold, size, is_reply):
             return None
         hold.waiting = granted = asyncio.get_running_loop().create_future()
@@ -88,8 +96,9 @@ class Shares:
         _add(self._unsent, hold.caller, size - hold.size * hold.is_unsent)
         self._change(hold, size - hold.size)
         hold.is_unsent = True
-        if hold is self._overdrawn and not (size and self._is_over(hold.caller, 0, self.share)):
-            self._overdrawn = None
+        is_over = self._held[hold.caller] > self.share or self.total > self.bound
+        if hold is self.overdrawn and not (size and is_over):
+            self.overdrawn = None
         if self._lines:
             self.serve_waiters()
 
@@ -106,22 +115,23 @@ class Shares:
     def _take(self, hold: Hold, size: int, is_reply: bool) -> bool:
         # Bodies are held for as long as Firecrawl takes, and must leave room for the replies.
         share = self.share if is_reply else self.share // 2
-        if self._is_over(hold.caller, size, share) and not self._is_closed:
+        # The overdraft has memory set aside for it, so it takes no room from other callers.
+        total = self.total - (self.overdrawn.size if self.overdrawn else 0)
+        is_over = self._held[hold.caller] + size > share or total + size > self.bound
+        if is_over and not self._is_closed:
             # A caller who has replies to take can make room by itself.
-            if is_reply and self._overdrawn is None and hold.caller not in self._unsent:
-                self._overdrawn = hold
-            if hold is not self._overdrawn:
+            if is_reply and self.overdrawn is None and hold.caller not in self._unsent:
+                self.overdrawn = hold
+            if hold is not self.overdrawn:
                 return False
         self._change(hold, size)
         return True
-
-    def _is_over(self, caller: str, more: int, share: int) -> bool:
-        return self._held[caller] + more > share or self.total + more > self.bound
 
     def _change(self, hold: Hold, size: int) -> None:
         hold.size += size
         self.total += size
         _add(self._held, hold.caller, size)
+        self.intake.clear(hold.caller, hold)
 
 
 def _add(counter: Counter[str], caller: str, size: int) -> None:

@@ -12,6 +12,7 @@ import pytest
 from proxy.errors import Failure
 from tests.support import floods, jobs
 from tests.support.programs import until
+from tests.support.source import Source
 from tests.support.spending import Pending, in_flight
 from tests.support.upstream import hits
 
@@ -20,14 +21,16 @@ ANSWERS = {
     "22,000 domains, over the rate": {200, 429},
     "bodies of 85,000 objects": {200, 429},
     "replies that are never read": {None},
+    "thousands of pipelines, never read": {None},
     "63 MiB of tiny hits": {502},
 }
 
 
 @pytest.mark.parametrize("name", floods.FLOODS)
-def test_a_flood_stays_within_its_share_and_nobody_else_is_refused(name, serve, upstream, mock):
-    proxy = serve(floods.POLICY.format(large=upstream.url, usual=mock().url))
-    outcome = floods.run(proxy, upstream, floods.FLOODS[name]())
+def test_a_flood_stays_within_its_share_and_nobody_else_is_refused(name, serve, mock):
+    with Source() as source:
+        proxy = serve(floods.POLICY.format(large=source.url, usual=mock().url))
+        outcome = floods.run(proxy, source, floods.FLOODS[name]())
     assert set(outcome.statuses) <= ANSWERS.get(name, {200})
     assert set(outcome.bystander) == {200}
     assert outcome.peak < 400 << 20

@@ -26,6 +26,7 @@ from tests.soak.trial import MIB
 from tests.soak.users import Users
 from tests.support import floods
 from tests.support.programs import until
+from tests.support.source import Source
 
 USERS = 12
 LISTED = 20_000  # domains
@@ -34,6 +35,7 @@ MEMORY_CAP = 768 * MIB  # which also counts what is reserved and never used, suc
 MAX_GROWTH = 24  # MiB
 KEPT_DESCRIPTORS = 32  # for full pools of connections to Redis and its sentinel, and watched files
 FLOODER, BYSTANDER = "keys/hog", "keys/ann"
+PIPELINED = "/pipelined"  # What is still queued when its connection closes never becomes a call.
 
 # Each of these sections is added to that of the floods' policy.
 POLICY = """
@@ -62,8 +64,8 @@ class Deployment:
         self.store = Store(folder, cleanup)
         self.issuer = RotatingIssuer([PUBLIC + route for route in ROUTES])
         self.firecrawl = LastingUpstream(server_tls(folder / "ca.pem"))
-        self.large = LastingUpstream()  # for the flooder
-        for server in (self.issuer, self.firecrawl, self.large):
+        self.large = cleanup.enter_context(Source())  # for the flooder
+        for server in (self.issuer, self.firecrawl):
             cleanup.callback(server.stop)
         self.users = Users(trial, self.issuer, self.store)
         self.changes = Counter()
@@ -98,16 +100,14 @@ class Deployment:
     def _run_flood(self, name, make):
         flood = make()
         outcome = floods.run(self.proxy, self.large, flood)
-        self.sent[FLOODER] += flood.connections * (
-            len(flood.body) if type(flood.body) is list else 1
-        )
+        if flood.path != PIPELINED:
+            batch = len(flood.body) if type(flood.body) is list else 1
+            self.sent[FLOODER] += flood.connections * batch
         self.sent[BYSTANDER] += outcome.bystander.total()
         self.longest_wait = max(self.longest_wait, outcome.longest_wait)
         expect = self.trial.expect
         expect(outcome.bystander.keys() == {200}, "a bystander is never refused", (name, outcome))
         expect(500 not in outcome.statuses, "a flood gets no 500", (name, outcome))
-        self.large.answers.clear()  # those of calls that were refused, or served from the cache
-        self.large.hang_up()  # or the proxy would rightly keep its idle connections there
 
     async def _repeat(self, name, seconds, change):
         """The first comes early, so that a short run has one of each."""
@@ -228,7 +228,7 @@ def _check_audit(trial, company, ledger):
                 name, is_served = call
                 agrees = (line["caller"], not line["code"]) == (f"sso/{name}", is_served)
                 trial.expect(agrees, "an audit line agrees with the answer", (line, call))
-            else:
+            elif line["route"] != PIPELINED:
                 others[line["caller"]] += 1
     is_exact = not unmatched and others == company.sent
     trial.expect(is_exact, "every call has exactly one audit line", (others, unmatched))

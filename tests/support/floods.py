@@ -1,18 +1,20 @@
 """One caller who sends only legal requests, as many and as large as it can, and a bystander."""
 
+import asyncio
 import json
 import re
+import resource
 import socket
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from http.client import HTTPConnection
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.support.source import Messages
 from tests.support.upstream import response
 
 POLICY = """
@@ -29,13 +31,18 @@ routes:
   /scrape: {{<<: [*page, *search], operation: scrape}}
   /v1/scrape: {{<<: [*page, *search], operation: scrape}}
   /cached: {{<<: [*page, *search], operation: scrape, cache: {{ttl: 1h}}}}
+  /pipelined: {{<<: [*page, *search], operation: scrape, cache: {{ttl: 1h}}}}
   /map: {{<<: [*page, *search], operation: map, results: {{deny_domains: [bad.example]}}}}
   /mcp:
     auth: keys
     upstream: large
     tools: {{firecrawl_scrape: {{<<: *page, cache: {{ttl: 1h}}}}, firecrawl_map: *page}}
+  /uncached: {{auth: keys, upstream: large, tools: {{firecrawl_scrape: *page}}}}
 """
 URL = {"url": "https://example.com/"}
+CROWD = 3000  # connections. Each takes two descriptors here, and two in the proxy.
+DESCRIPTORS = 8192
+PATIENCE = 180
 
 
 class Flood(NamedTuple):
@@ -44,6 +51,8 @@ class Flood(NamedTuple):
     reply: bytes  # from the upstream, to each request
     connections: int
     reads: bool = True
+    pipelined: int = 1  # requests on each connection
+    is_gathered: bool = False  # The upstream answers no call until it has them all.
 
 
 def _page(megabytes):
@@ -89,6 +98,16 @@ FLOODS: dict[str, Callable[[], Flood]] = {
     "maps of 100,000 links, as results": lambda: Flood(
         "/mcp", _tool("firecrawl_map"), _links(100_000), 16
     ),
+    "thousands of pipelines, never read": lambda: Flood(
+        "/pipelined", URL, _page(0.065), CROWD, reads=False, pipelined=200
+    ),
+    "long pipelines": lambda: Flood("/pipelined", URL, _page(0.001), 8, pipelined=1000),
+    "thousands of 60 KB results at once": lambda: Flood(
+        "/uncached", _tool("firecrawl_scrape"), _page(0.06), CROWD, is_gathered=True
+    ),
+    "thousands of 300 KB pages at once": lambda: Flood(
+        "/scrape", URL, _page(0.3), CROWD, is_gathered=True
+    ),
 }
 
 
@@ -99,11 +118,11 @@ class Outcome(NamedTuple):
     peak: int  # of the proxy's memory, in bytes
 
 
-def run(proxy, upstream, *floods):
-    """`upstream` is the one that POLICY calls large."""
+def run(proxy, source, *floods):
+    """`source` is the upstream that POLICY calls large."""
     bystander, waits, done = Counter(), [], threading.Event()
-    requests = [each for n, flood in enumerate(floods) for each in _requests(flood, n)]
-    upstream.steps_for = lambda seen: [_reply_to(seen, floods)]
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, DESCRIPTORS), hard))
 
     def watch():
         while not done.wait(0.02) or not waits:
@@ -111,10 +130,10 @@ def run(proxy, upstream, *floods):
             bystander[proxy.search("/small", key="ann").status_code] += 1
             waits.append(time.monotonic() - began)
 
-    with ThreadPoolExecutor(len(requests) + 1) as threads:
-        watching = threads.submit(watch)
+    with ThreadPoolExecutor(1) as thread:
+        watching = thread.submit(watch)
         try:
-            statuses = Counter(threads.map(lambda each: _send(proxy, *each), requests))
+            statuses = asyncio.run(_flood(proxy.address, source, _within_one_crowd(floods)))
         finally:
             done.set()
         watching.result()
@@ -126,26 +145,46 @@ def peak_memory(proxy):
     return int(re.search(r"HWM:\s+(\d+)", status)[1]) << 10
 
 
-def _requests(flood, number):
+def _within_one_crowd(floods):
+    crowds = sum(each.connections == CROWD for each in floods)
+    return [
+        each._replace(connections=CROWD // crowds) if each.connections == CROWD else each
+        for each in floods
+    ]
+
+
+async def _flood(address, source, floods):
+    async with asyncio.timeout(PATIENCE), source.serving(floods):
+        sends = []
+        for number, flood in enumerate(floods):
+            requests = _request(flood, number) * flood.pipelined
+            sends += [_send(address, flood, requests) for _ in range(flood.connections)]
+        return Counter(status for each in await asyncio.gather(*sends) for status in each)
+
+
+def _request(flood, number):
     """The flood's number goes in its query or its URL, so that the upstream knows its reply."""
     text = json.dumps(flood.body, separators=",:")
     body = text.replace('"q"', f'"flood-{number}"').replace(".com/", f".com/flood-{number}")
-    return [(flood, body.encode())] * flood.connections
+    head = f"POST {flood.path} HTTP/1.1\r\nHost: localhost\r\nX-Api-Key: hog\r\n"
+    return f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode()
 
 
-def _reply_to(seen, floods):
-    return floods[int(re.search(rb"flood-(\d+)", seen.body)[1])].reply
-
-
-def _send(proxy, flood, body):
-    with closing(HTTPConnection(*proxy.address, timeout=180)) as connection:
-        connection.connect()
+async def _send(address, flood, requests):
+    """The status of each reply."""
+    loop = asyncio.get_running_loop()
+    with socket.socket() as connection:
+        connection.setblocking(False)
+        if not flood.reads:  # Loopback's own sizes would let the kernel take megabytes of replies.
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 1400)
+        await loop.sock_connect(connection, address)
         if not flood.reads:
-            connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-        connection.request("POST", flood.path, body, {"X-Api-Key": "hog"})
-        if not flood.reads:
-            return time.sleep(2)
-        reply = connection.getresponse()
-        while reply.read(1 << 20):
-            pass
-        return reply.status
+            with suppress(ConnectionError):
+                await loop.sock_sendall(connection, requests)
+            return await asyncio.sleep(2, [None])
+        sending = asyncio.create_task(loop.sock_sendall(connection, requests))
+        replies = Messages(connection)
+        statuses = [int((await replies.read())[9:12]) for _ in range(flood.pipelined)]
+        await sending
+        return statuses

@@ -15,11 +15,11 @@ from proxy.errors import Refusal
 from proxy.gateway.call import Call
 from proxy.gateway.jobs.contact import Contact
 from proxy.gateway.jobs.pace import Lane
-from proxy.gateway.room import LARGE_REPLY, Room
+from proxy.gateway.room import Room
 from proxy.limits.job import Job
 from proxy.telemetry.tracing import note_try
 from proxy.wire import eager
-from proxy.wire.capacity import Capacity
+from proxy.wire.capacity import SMALL, Capacity
 from proxy.wire.link import Answer
 from proxy.wire.link_errors import LinkError, TooLarge
 
@@ -77,7 +77,7 @@ class Polls:
                 self._asked[question] = asked
                 asked.add_done_callback(partial(self._keep, question))
             answer = await _answer(call, contact, asked)
-        if len(answer.body) > LARGE_REPLY:
+        if len(answer.body) > SMALL and self._capacity.counts(len(answer.body)):
             await self._room.for_reply(call, len(answer.body), 0)
         return answer
 
