@@ -1,7 +1,8 @@
-"""JSON text that is passed on as a string, without being decoded."""
+"""Work on JSON text that spares decoding it must give what decoding would."""
 
 import json
 import math
+from random import Random
 
 import msgspec
 import pytest
@@ -9,13 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from proxy import jsontext
+from tests.support.strings import spelled_string
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)
 @given(st.dictionaries(st.text(), st.text()), st.sampled_from([None, "  ", "\t", "\r"]))
 def test_quoted_json_reads_back_as_the_same_text(value, indent):
     text = json.dumps(value, ensure_ascii=False, indent=indent)
-    assert json.loads(jsontext.encode([jsontext.quote(text.encode())])) == [text]
+    assert json.loads(b'"%b"' % b"".join(jsontext.escape(text.encode()))) == text
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)
@@ -52,3 +54,26 @@ def test_what_a_peer_can_send_is_written_back(sent, written):
 def test_what_only_a_policy_can_hold_is_written_too():
     assert jsontext.encode_plain([math.nan, -math.inf]) == b"[null,null]"
     assert jsontext.encode_plain({1: "one"}) == b'{"1":"one"}'
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.dictionaries(st.text(), st.recursive(st.integers() | st.text(), st.lists)))
+def test_indented_json_is_as_the_standard_library_writes_it(value):
+    expected = json.dumps(value, ensure_ascii=False, indent=2).encode()
+    assert jsontext.indent(value, jsontext.encode(value)) == expected
+    unopened = {key: msgspec.Raw(jsontext.encode(each)) for key, each in value.items()}
+    assert jsontext.indent(unopened, jsontext.encode(value)) == expected
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_json_string_is_cut_and_joined_as_its_text_would_be(seed):
+    random = Random(seed)
+    for _ in range(100):
+        string = spelled_string(random, random.randrange(80))
+        text, raw = json.loads(string), msgspec.Raw(string.encode())
+        for most in range(len(text) + 2):
+            assert jsontext.as_str(jsontext.cut(raw, most)) == text[:most]
+        each = [raw, text, jsontext.Utf8(text.encode())]
+        assert json.loads(jsontext.encode_plain(each)) == 3 * [text]
+        assert jsontext.join_utf8(each) == 3 * text.encode()
+        assert json.loads(b'"%b"' % jsontext.join_escaped(each)) == 3 * text

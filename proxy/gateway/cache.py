@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections import OrderedDict, deque
+from functools import partial
 from sys import getsizeof
 from time import monotonic
 from typing import Final, final
@@ -12,6 +13,7 @@ from proxy.firecrawl.shapes.reply import Reply
 
 MAX_BYTES: Final = 64 << 20
 MAX_REPLY: Final = MAX_BYTES // 8  # so that one reply cannot empty the cache
+MAX_LAID_OUT: Final = MAX_BYTES // 2  # for one reply with all its layouts
 
 # Bytes that the objects around a reply take, measured with tracemalloc and rounded up.
 _PER_REPLY: Final = 800
@@ -96,7 +98,21 @@ class Cache:
         if stale := self._kept.pop(key, None):
             self.size -= stale.size
         self._kept[key] = shared
-        self.size += shared.size
+        if shared.reply.layouts is not None:
+            shared.reply.layouts.may_grow = partial(self._may_grow, key)
+        self._count(shared.size)
+
+    def _may_grow(self, key: Key, size: int) -> bool:
+        """A reply's layouts count towards it, and leave the cache with it."""
+        if (shared := self._kept.get(key)) is not None:
+            if shared.size + size > MAX_LAID_OUT:
+                return False
+            shared.size += size
+            self._count(size)
+        return True
+
+    def _count(self, size: int) -> None:
+        self.size += size
         while self.size > MAX_BYTES:
             self.size -= self._kept.popitem(last=False)[1].size
 

@@ -6,6 +6,7 @@ from typing import Final
 from proxy.errors import Refusal
 from proxy.firecrawl import outbound
 from proxy.firecrawl.fields import Changes
+from proxy.firecrawl.shapes.outline import Outliner, with_json_texts, with_plain_texts
 from proxy.firecrawl.shapes.reply import Reply
 from proxy.firecrawl.shapes.started import read_start
 from proxy.gateway import setbacks
@@ -160,14 +161,26 @@ def _set_deadline(call: Call, attempt: Attempt, now: float) -> None:
         raise Refusal("UPSTREAM_TIMEOUT", cause, rule=f"upstreams.{upstream.name}")
 
 
+def _outliner(call: Call) -> Outliner | None:
+    """The way to read pages that suits what the call will do with them, if it opens them."""
+    form, rewrites = call.endpoint.reply, call.rules.results.rewrites_texts
+    if form == "text" and call.entry.tool is None and not rewrites:
+        return with_plain_texts
+    return with_json_texts if rewrites or form != "v2" else None
+
+
 def _take_reply(
     call: Call, attempt: Attempt, client: Client, key: str, answer: Answer
 ) -> Reply | Setback:
     operation, sent = call.operation, attempt.sent
+    has_pages = call.rules.page_content and operation.fetches(sent)
     try:
-        reply = (
-            operation.shape.read(answer.body) if attempt.job is None else read_start(answer.body)
-        )
+        if attempt.job is not None:
+            reply = read_start(answer.body)
+        elif has_pages and (outliner := _outliner(call)) is not None:
+            reply = operation.shape.read_outlined(answer.body, outliner)
+        else:
+            reply = operation.shape.read(answer.body)
     except Refusal:
         return _take_setback(call, attempt, client, setbacks.of(answer, call, attempt, key))
     _settle(call, attempt, operation.cost(sent, reply) if reply.credits is None else reply.credits)
@@ -176,11 +189,7 @@ def _take_reply(
     call.sent = sent
     if attempt.economies:
         call.changes |= attempt.economies
-    return (
-        operation.review(sent, reply)
-        if call.rules.page_content and operation.fetches(sent)
-        else reply
-    )
+    return operation.review(sent, reply) if has_pages else reply
 
 
 def _take_setback(call: Call, attempt: Attempt, client: Client, setback: Setback) -> Setback:

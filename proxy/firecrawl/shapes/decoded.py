@@ -3,9 +3,11 @@
 These classes stand apart because they must stay interpreted: compiled, a Struct loses its options.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field, json
+from pydantic_core import SchemaValidator, core_schema
 
 
 class Metadata(Struct, gc=False, rename="camel"):
@@ -79,3 +81,26 @@ class PagesEnvelope(StatusEnvelope):
 class FailuresEnvelope(Struct, gc=False, rename="camel"):
     errors: list[Hit]
     robots_blocked: list[str] = []
+
+
+def _having(keys: Iterable[str], kind: core_schema.CoreSchema) -> core_schema.CoreSchema:
+    """An object in which these keys, if it has them, are of this kind. Others can be of any."""
+    fields = dict.fromkeys(keys, core_schema.typed_dict_field(kind, required=False))
+    return core_schema.typed_dict_schema(fields, extra_behavior="allow")
+
+
+# The rest reads a reply whole, except for these texts of its pages. See outline.py.
+LONG_TEXTS = ("markdown", "html", "rawHtml")
+
+_Scalar = str | int | float | bool | None
+_RawPage = dict[str, Raw]
+RAW_PAGES: "tuple[json.Decoder[Any], ...]" = (
+    json.Decoder(dict[str, dict[str, list[_RawPage]] | list[_RawPage] | _Scalar]),
+    json.Decoder(dict[str, _RawPage | _Scalar]),
+)
+
+_page = _having(LONG_TEXTS, core_schema.nullable_schema(core_schema.bytes_schema()))
+_pages = core_schema.list_schema(_page)
+_groups = core_schema.dict_schema(values_schema=_pages)
+_data = core_schema.union_schema([_groups, _pages, _page], mode="left_to_right")
+PLAIN_PAGES = SchemaValidator(_having(["data"], _data))

@@ -4,8 +4,9 @@ import msgspec
 
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.shapes.decoded import FailuresEnvelope, Hit
+from proxy.firecrawl.shapes.layout import Layout, as_json
 from proxy.firecrawl.shapes.reply import Reply, parse, tidy_hits
-from proxy.firecrawl.shapes.shape import Layout, Results, Rewrite, Shape, as_json
+from proxy.firecrawl.shapes.shape import Results, Rewrite, Shape
 
 _decoder = msgspec.json.Decoder(FailuresEnvelope)
 
@@ -16,7 +17,7 @@ class Failures(Shape):
     has_groups = True
 
     def read(self, body: bytes) -> Reply:
-        body, found = parse(body, _decoder, lambda envelope: tidy_hits(envelope.get("errors")))
+        body, found, _ = parse(body, _decoder, lambda envelope: tidy_hits(envelope.get("errors")))
         groups = {"errors": found.errors, "robotsBlocked": [*map(Hit, found.robots_blocked)]}
         return Reply(body, groups, sum(map(len, groups.values())), None)
 

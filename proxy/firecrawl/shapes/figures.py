@@ -1,8 +1,9 @@
 """A reply that holds a few figures, and nothing from any site."""
 
 from proxy.firecrawl.fields import Values
+from proxy.firecrawl.shapes.layout import Layout, as_json
 from proxy.firecrawl.shapes.reply import Reply
-from proxy.firecrawl.shapes.shape import Layout, Results, Rewrite, Shape, as_json
+from proxy.firecrawl.shapes.shape import Results, Rewrite, Shape
 
 
 class Figures(Shape):

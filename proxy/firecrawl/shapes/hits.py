@@ -1,19 +1,24 @@
 """The reply to a search: groups of hits, each of which may hold its page."""
 
+from typing import Final
+
 import msgspec
 
 from proxy import jsontext
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.shapes.decoded import HitsEnvelope
+from proxy.firecrawl.shapes.layout import Layout, as_prose
+from proxy.firecrawl.shapes.outline import Outliner
 from proxy.firecrawl.shapes.page_texts import rewrite_page
 from proxy.firecrawl.shapes.reply import Reply, decode, objects, tidy_hits
-from proxy.firecrawl.shapes.shape import Layout, Results, Rewrite, Shape, as_both
-from proxy.firecrawl.shapes.text import NOTHING, one_line, text, warning_line
+from proxy.firecrawl.shapes.shape import Results, Rewrite, Shape
+from proxy.firecrawl.shapes.text import NOTHING, long_text, one_line, text, warning_line
+from proxy.jsontext import Text
 
-SNIPPET_LENGTH = 280
+SNIPPET_LENGTH: Final = 280
 
-_KNOWN_GROUPS = ("web", "news", "images")
-_decoder = msgspec.json.Decoder(HitsEnvelope)
+_KNOWN_GROUPS: Final = ("web", "news", "images")
+_decoder: Final = msgspec.json.Decoder(HitsEnvelope)
 
 
 class Hits(Shape):
@@ -23,11 +28,10 @@ class Hits(Shape):
     has_groups = True
 
     def read(self, body: bytes) -> Reply:
-        body, found = decode(body, _decoder, _tidy)
-        data = found.data
-        if isinstance(data, dict):
-            return Reply(body, data, sum(map(len, data.values())), found.credits_used)
-        return Reply(body, {"web": data}, len(data), found.credits_used, is_v1=True)
+        return _read(body, None)
+
+    def read_outlined(self, body: bytes, outliner: Outliner) -> Reply:
+        return _read(body, outliner)
 
     def groups_in(self, envelope: Values) -> Values:
         if type(envelope["data"]) is list:  # v1 has one group, with no name
@@ -43,14 +47,12 @@ class Hits(Shape):
     def render(self, results: Results, form: str) -> bytes:
         reply = results.reply
         if form == "v2":
-            if results.kept or results.rewrite or reply.is_v1:
-                return jsontext.encode(self.envelope(results, opens_hits=False))
-            return reply.body
+            is_changed = results.kept or results.rewrite or reply.is_v1
+            return self.encoded(results) if is_changed else reply.body
         envelope = self.envelope(results)
-        web_first = sorted(reply.groups, key=lambda name: name != "web")
-        hits = [hit for name in web_first for hit in envelope["data"][name]]
+        hits = _hits_in(envelope, reply)
         if form == "text":
-            return "\n\n".join(map(_as_text, hits)).encode()
+            return jsontext.join_utf8(_as_text(hits))
         if form == "sources":
             sources = [_as_source(hit) for hit in hits]
             truncated = results.is_cut_short
@@ -62,8 +64,24 @@ class Hits(Shape):
         return jsontext.encode(envelope | {"data": hits})
 
     def lay_out(self, results: Results, values: Values, form: str) -> Layout:
+        if form == "text":
+            hits = _hits_in(self.envelope(results), results.reply)
+            return as_prose(_as_text(hits) if hits else [NOTHING])
         body = self.render(results, form)
-        return Layout(body.decode() or NOTHING, None) if form == "text" else as_both(body, body)
+        return Layout(jsontext.escape(body), body)
+
+
+def _read(body: bytes, outliner: Outliner | None) -> Reply:
+    body, found, outline = decode(body, _decoder, _tidy, outliner)
+    data, credits = found.data, found.credits_used
+    if isinstance(data, dict):
+        return Reply(body, data, sum(map(len, data.values())), credits, False, outline)
+    return Reply(body, {"web": data}, len(data), credits, True, outline)
+
+
+def _hits_in(envelope: Values, reply: Reply) -> list[Values]:
+    web_first = sorted(reply.groups, key=lambda name: name != "web")
+    return [hit for name in web_first for hit in envelope["data"][name]]
 
 
 def _tidy(envelope: Values) -> None:
@@ -90,7 +108,19 @@ def _paper_id(hit: Values) -> str:
     return text(hit, "primaryId", "paperId")
 
 
-def _as_text(hit: Values) -> str:
+def _as_text(hits: list[Values]) -> list[Text]:
+    """Each page stands alone in the list, and all that lies between two pages is one text."""
+    texts: list[Text] = []
+    between: list[str] = []
+    for hit in hits:
+        between.append(_heading(hit))
+        if markdown := long_text(hit, "markdown"):
+            texts += ["\n\n".join([*between, "Content:\n"]), markdown]
+            between = [""]
+    return [*texts, "\n\n".join(between)]
+
+
+def _heading(hit: Values) -> str:
     paper_id, url = one_line(_paper_id(hit)), one_line(text(hit, "url"))
     lines = f"Paper ID: {paper_id}\n" if paper_id else ""
     lines += f"URL: {url}\n" if url or not paper_id else ""
@@ -98,13 +128,19 @@ def _as_text(hit: Values) -> str:
         f"Title: {one_line(text(hit, 'title')) or 'No title'}\n"
         f"Description: {one_line(_description(hit)) or 'No description'}"
     )
-    lines += f"\n{warning_line(hit)}" if hit.get("warning") else ""
-    markdown = text(hit, "markdown")
-    return f"{lines}\n\nContent:\n{markdown}" if markdown else lines
+    return f"{lines}\n{warning_line(hit)}" if hit.get("warning") else lines
+
+
+def _opening(markdown: Text) -> str:
+    """Its first characters, after any white space."""
+    start = jsontext.as_str(jsontext.cut(markdown, 2 * SNIPPET_LENGTH)).lstrip()
+    if len(start) < SNIPPET_LENGTH:
+        start = jsontext.as_str(markdown).lstrip()
+    return start[:SNIPPET_LENGTH]
 
 
 def _as_source(hit: Values) -> Values:
-    snippet = _description(hit) or text(hit, "markdown").lstrip()[:SNIPPET_LENGTH]
+    snippet = _description(hit) or _opening(long_text(hit, "markdown"))
     source = {"url": text(hit, "url"), "title": text(hit, "title"), "snippet": snippet}
     if paper_id := _paper_id(hit):
         source["paperId"] = paper_id

@@ -1,15 +1,18 @@
 """The reply to a map: a list of links."""
 
+from typing import Final
+
 import msgspec
 
 from proxy import jsontext
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.shapes.decoded import LinksEnvelope
+from proxy.firecrawl.shapes.layout import Layout, as_json, as_prose
 from proxy.firecrawl.shapes.reply import Reply, decode, tidy_hits
-from proxy.firecrawl.shapes.shape import Layout, Results, Rewrite, Shape, as_json
+from proxy.firecrawl.shapes.shape import Results, Rewrite, Shape
 from proxy.firecrawl.shapes.text import NOTHING, one_line
 
-_decoder = msgspec.json.Decoder(LinksEnvelope)
+_decoder: Final = msgspec.json.Decoder(LinksEnvelope)
 
 
 class Links(Shape):
@@ -19,7 +22,7 @@ class Links(Shape):
     has_groups = True
 
     def read(self, body: bytes) -> Reply:
-        body, found = decode(body, _decoder, _tidy)
+        body, found, _ = decode(body, _decoder, _tidy)
         return Reply(body, {"links": found.links}, len(found.links), found.credits_used)
 
     def groups_in(self, envelope: Values) -> Values:
@@ -30,7 +33,7 @@ class Links(Shape):
 
     def render(self, results: Results, form: str) -> bytes:
         if form == "text":
-            return "\n".join(map(one_line, _urls(results))).encode()
+            return _as_text(results).encode()
         if form == "v1":
             envelope = results.reply.envelope(opens_hits=False)
             return jsontext.encode(envelope | {"links": _urls(results)})
@@ -38,12 +41,16 @@ class Links(Shape):
 
     def lay_out(self, results: Results, values: Values, form: str) -> Layout:
         if form == "text":
-            return Layout(self.render(results, form).decode() or NOTHING, None)
+            return as_prose([_as_text(results) or NOTHING])
         envelope = self.envelope(results, opens_hits=False)
         listed = {"links": _urls(results) if form == "v1" else envelope["links"]}
         return as_json(
             {key: envelope[key] for key in ("id", "warning") if key in envelope} | listed
         )
+
+
+def _as_text(results: Results) -> str:
+    return "\n".join(map(one_line, _urls(results)))
 
 
 def _urls(results: Results) -> list[str]:

@@ -1,20 +1,24 @@
 """The reply to a scrape: one page."""
 
+from typing import Final
+
 import msgspec
 
 from proxy import jsontext
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.shapes.decoded import Hit, PageEnvelope
+from proxy.firecrawl.shapes.layout import Layout, as_json, as_prose
+from proxy.firecrawl.shapes.outline import Outliner, with_json_texts
 from proxy.firecrawl.shapes.page_texts import rewrite_page
 from proxy.firecrawl.shapes.reply import Reply, decode
-from proxy.firecrawl.shapes.shape import Layout, Results, Rewrite, Shape, as_json, indented
-from proxy.firecrawl.shapes.text import warning_line
+from proxy.firecrawl.shapes.shape import Results, Rewrite, Shape
+from proxy.firecrawl.shapes.text import indented, warning_line
+from proxy.jsontext import Text
 
-NO_CONTENT = "No content available"
+NO_CONTENT: Final = "No content available"
 
-_TEXTS = ("markdown", "html", "rawHtml", "links", "screenshot")  # first, and in this order
-_decoder = msgspec.json.Decoder(PageEnvelope)
-_parts = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_TEXTS: Final = ("markdown", "html", "rawHtml", "links", "screenshot")  # first, and in this order
+_decoder: Final = msgspec.json.Decoder(PageEnvelope)
 
 
 class Page(Shape):
@@ -25,10 +29,13 @@ class Page(Shape):
     is_all_or_nothing = True
 
     def read(self, body: bytes) -> Reply:
-        body, found = decode(body, _decoder, _tidy)
+        return self.read_outlined(body, with_json_texts)  # For one page that costs next to nothing.
+
+    def read_outlined(self, body: bytes, outliner: Outliner) -> Reply:
+        body, found, outline = decode(body, _decoder, _tidy, outliner)
         metadata = found.data.metadata
         page = Hit(metadata.url if metadata else "", metadata=metadata)
-        return Reply(body, {"page": [page]}, 1, found.credits_used)
+        return Reply(body, {"page": [page]}, 1, found.credits_used, outline=outline)
 
     def groups_in(self, envelope: Values) -> Values:
         return {"page": [envelope["data"]]}
@@ -41,15 +48,13 @@ class Page(Shape):
             return super().render(results, form)
         envelope = self.envelope(results)
         if form == "text":
-            return page_as_text(envelope["data"]).encode()
+            return jsontext.join_utf8(page_as_text(envelope["data"]))
         return jsontext.encode(envelope | {"data": page_as_v1(envelope["data"])})
 
     def lay_out(self, results: Results, values: Values, form: str) -> Layout:
-        if form == "v2" and not (results.kept or results.rewrite):
-            return as_json(_parts.decode(results.reply.body)["data"])
         page = self.envelope(results)["data"]
         if form == "text":
-            return Layout(page_as_text(page), None)
+            return as_prose(page_as_text(page))
         return as_json(page_as_v1(page) if form == "v1" else page)
 
 
@@ -58,17 +63,20 @@ def page_as_v1(page: Values) -> Values:
     return page | {"extract": page["json"]} if "json" in page else page
 
 
-def page_as_text(page: Values) -> str:
+def page_as_text(page: Values) -> list[Text]:
     """Each format that came back, as Firecrawl's classic tool gives them."""
     others = [name for name in page if name not in (*_TEXTS, "metadata", "warning")]
     parts = [_as_text(name, page[name]) for name in (*_TEXTS, *others) if page.get(name)]
-    return "\n\n".join(filter(None, [*(parts or [NO_CONTENT]), warning_line(page)]))
+    texts: list[Text] = []
+    for part in filter(None, [*(parts or [NO_CONTENT]), warning_line(page)]):
+        texts += ["\n\n", part]
+    return texts[1:]
 
 
-def _as_text(name: str, value: object) -> str:
+def _as_text(name: str, value: object) -> Text:
     if name in ("links", "images") and isinstance(value, list):
         return "\n".join(map(str, value))
-    return value if isinstance(value, str) else indented(value)
+    return value if jsontext.is_text(value) else indented(value)
 
 
 def _tidy(envelope: Values) -> None:

@@ -1,13 +1,14 @@
 """Finding the texts of a fetched page."""
 
-from typing import Any
+from typing import Any, Final
 
+from proxy import jsontext
 from proxy.firecrawl.fields import Values, words
 from proxy.firecrawl.shapes.shape import Rewrite
 
 # These name or locate something, and would be useless if they were cut. Everything else counts as
 # the page's text, so that a format which is new to us does not escape a rule.
-_LABELS = frozenset(
+_LABELS: Final = frozenset(
     words(
         "url title description snippet date publishedAt category imageUrl metadata warning"
         " links images screenshot audio video id paperId primaryId ids authors"
@@ -27,7 +28,7 @@ def rewrite_page(page: Values, rewrite: Rewrite) -> None:
             inner = path if is_list else f"{path}.{key}" if path else str(key)
             if inner in _LABELS:
                 continue
-            if type(value) is str:
+            if jsontext.is_text(value):
                 holder[key] = rewrite(value)
-            elif type(value) in (list, dict):
+            elif type(value) is list or type(value) is dict:
                 pending.append((value, inner))

@@ -1,18 +1,19 @@
 """Replies that hold research papers."""
 
-from typing import Any
+from typing import Any, Final
 
 import msgspec
 
 from proxy.errors import shorten
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.shapes.decoded import PaperEnvelope
+from proxy.firecrawl.shapes.layout import Layout, as_prose
 from proxy.firecrawl.shapes.records import Records, passages_of, rewrite_passages
 from proxy.firecrawl.shapes.reply import Reply, decode, not_firecrawl, objects
-from proxy.firecrawl.shapes.shape import Layout, Results, Rewrite, Shape
+from proxy.firecrawl.shapes.shape import Results, Rewrite, Shape
 from proxy.firecrawl.shapes.text import NOTHING, labelled, lines, one_line, text
 
-_decoder = msgspec.json.Decoder(PaperEnvelope)
+_decoder: Final = msgspec.json.Decoder(PaperEnvelope)
 
 
 class PaperList(Records):
@@ -30,13 +31,13 @@ class PaperList(Records):
 class PaperPool(PaperList):
     """Papers that were chosen from a larger pool."""
 
-    def listed(self, envelope: Values) -> Layout:
+    def listed(self, envelope: Values) -> tuple[str, Values]:
         body, content = super().listed(envelope)
         content["poolSize"] = envelope.get("poolSize", 0)
-        body = f"{body!s}\n(poolSize={content['poolSize']})"
+        body = f"{body}\n(poolSize={content['poolSize']})"
         if note := text(envelope, "note"):
-            return Layout(f"{body}\nnote: {note}", content | {"note": note})
-        return Layout(body, content)
+            return f"{body}\nnote: {note}", content | {"note": note}
+        return body, content
 
 
 class OnePaper(Shape):
@@ -45,7 +46,7 @@ class OnePaper(Shape):
     has_groups = False
 
     def read(self, body: bytes) -> Reply:
-        body, found = decode(body, _decoder, None)
+        body, found, _ = decode(body, _decoder, None)
         if found.passages is None and found.paper is None:
             raise not_firecrawl()
         hits = 1 if found.passages is None else len(found.passages)
@@ -61,9 +62,9 @@ class OnePaper(Shape):
         envelope = self.envelope(results)
         if "query" in values:
             passages = objects(envelope.get("passages"))
-            return Layout(passages_of(envelope) or NOTHING, {"passages": passages})
+            return as_prose([passages_of(envelope) or NOTHING], {"passages": passages})
         paper = envelope.get("paper") or {}
-        return Layout(_details(paper) if paper else NOTHING, {"paper": paper})
+        return as_prose([_details(paper) if paper else NOTHING], {"paper": paper})
 
 
 def _details(paper: Values) -> str:

@@ -1,16 +1,19 @@
 """The reply of an index: one list, under `results`. It is laid out as Firecrawl's tools do."""
 
 from abc import abstractmethod
+from typing import Final
 
 import msgspec
 
+from proxy import jsontext
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.shapes.decoded import RecordsEnvelope
+from proxy.firecrawl.shapes.layout import Layout, as_prose
 from proxy.firecrawl.shapes.reply import Reply, decode, objects, tidy_hits
-from proxy.firecrawl.shapes.shape import Layout, Results, Rewrite, Shape
+from proxy.firecrawl.shapes.shape import Results, Rewrite, Shape
 from proxy.firecrawl.shapes.text import NOTHING, lines, one_line, text
 
-_decoder = msgspec.json.Decoder(RecordsEnvelope)
+_decoder: Final = msgspec.json.Decoder(RecordsEnvelope)
 
 
 class Records(Shape):
@@ -20,7 +23,7 @@ class Records(Shape):
     def as_text(self, hit: Values) -> str: ...
 
     def read(self, body: bytes) -> Reply:
-        body, found = decode(body, _decoder, _tidy)
+        body, found, _ = decode(body, _decoder, _tidy)
         return Reply(body, {"results": found.results}, len(found.results), found.credits_used)
 
     def groups_in(self, envelope: Values) -> Values:
@@ -31,11 +34,13 @@ class Records(Shape):
             rewrite_passages(hit, rewrite)
 
     def lay_out(self, results: Results, values: Values, form: str) -> Layout:
-        return self.listed(self.envelope(results))
+        body, content = self.listed(self.envelope(results))
+        return as_prose([body], content)
 
-    def listed(self, envelope: Values) -> Layout:
+    def listed(self, envelope: Values) -> tuple[str, Values]:
+        """The text, and the structured content."""
         hits = envelope["results"]
-        return Layout("\n\n".join(map(self.as_text, hits)) or NOTHING, {"results": hits})
+        return "\n\n".join(map(self.as_text, hits)) or NOTHING, {"results": hits}
 
 
 class Documents(Records):
@@ -55,7 +60,7 @@ def passages_of(holder: Values) -> str:
 def rewrite_passages(holder: Values, rewrite: Rewrite) -> None:
     for passage in objects(holder.get("passages")):
         if type(passage.get("text")) is str:
-            passage["text"] = rewrite(passage["text"])
+            passage["text"] = jsontext.as_str(rewrite(passage["text"]))
 
 
 def _tidy(envelope: Values) -> None:

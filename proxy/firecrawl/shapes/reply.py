@@ -14,21 +14,40 @@ from proxy import jsontext
 from proxy.errors import Refusal
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.shapes.decoded import Envelope, Hit, Metadata
+from proxy.firecrawl.shapes.layout import Layouts
+from proxy.firecrawl.shapes.outline import Outline, Outliner, with_json_texts
 
 MAX_CREDITS: Final = 10**9  # a larger figure is no price
 UNREADABLE: Final = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
+# An outline pays where the texts are long: from this many bytes of a reply for each hit.
+_LONG_HIT: Final = 4 << 10
+# A reply can be outlined as it is read, which spares a second scan. One above these sizes first
+# waits for room, since an outline could take far more memory than its bytes.
+_LEAST_OUTLINED: Final = 64 << 10
+_MOST_OUTLINED: Final = 4 << 20
+
 T = TypeVar("T")
 E = TypeVar("E", bound=Envelope)
 
-_outline: Final = msgspec.json.Decoder(
+_unopened: Final = msgspec.json.Decoder(
     dict[str, dict[str, list[Raw]] | list[Raw] | str | int | float | bool | None]
 )
 
 
 @final
 class Reply:
-    __slots__ = ("body", "credits", "groups", "hits", "is_shared", "is_v1", "passes")
+    __slots__ = (
+        "body",
+        "credits",
+        "groups",
+        "hits",
+        "is_shared",
+        "is_v1",
+        "layouts",
+        "outline",
+        "passes",
+    )
 
     def __init__(
         self,
@@ -37,25 +56,32 @@ class Reply:
         hits: int,
         credits: Any,
         is_v1: bool = False,
+        outline: Outline | None = None,
     ) -> None:
         self.body = body
         self.groups = groups
         self.hits = hits
         self.credits = credits_in(credits)  # as Firecrawl reports them
         self.is_v1 = is_v1
+        self.outline = outline
         self.is_shared = False  # whether many calls get it
+        self.layouts: Layouts | None = None  # only where it is shared and large
         self.passes: object = None  # names the result rules that last removed none of its hits
 
     def envelope(self, *, opens_hits: bool) -> Values:
         """The whole body, as a copy that may be changed.
 
-        Unless they are opened, hits stay as bytes: decoding a page costs six times as much.
+        Unless they are opened, hits may stay as bytes. Even then a page's long texts may, so read
+        those as `jsontext.Text`.
         """
         try:
-            if not opens_hits:
+            outline = self.outline
+            if outline is None and not opens_hits:
                 with suppress(msgspec.ValidationError):
-                    return _outline.decode(self.body)
-            return msgspec.json.decode(self.body, type=Values)
+                    return _unopened.decode(self.body)
+            if outline is None and _has_long_hits(self.body, self.hits):
+                outline = with_json_texts(self.body)
+            return jsontext.decode_reply(self.body) if outline is None else outline.envelope()
         except UNREADABLE:
             raise not_firecrawl() from None
 
@@ -83,30 +109,47 @@ class Reply:
         return max(ages)
 
 
+def _has_long_hits(body: bytes, hits: int) -> bool:
+    return len(body) > _LONG_HIT * max(1, hits) and b'"data"' in body[:_LONG_HIT]
+
+
 def decode(
-    body: bytes, decoder: "msgspec.json.Decoder[E]", tidy: Callable[[Values], None] | None
-) -> tuple[bytes, E]:
+    body: bytes,
+    decoder: "msgspec.json.Decoder[E]",
+    tidy: Callable[[Values], None] | None,
+    outliner: Outliner | None = None,
+) -> tuple[bytes, E, Outline | None]:
     """`parse`, for a reply that must say that it succeeded."""
-    parsed = parse(body, decoder, tidy)
+    parsed = parse(body, decoder, tidy, outliner)
     if not parsed[1].success:
         raise not_firecrawl()
     return parsed
 
 
 def parse(
-    body: bytes, decoder: "msgspec.json.Decoder[T]", tidy: Callable[[Values], None] | None
-) -> tuple[bytes, T]:
+    body: bytes,
+    decoder: "msgspec.json.Decoder[T]",
+    tidy: Callable[[Values], None] | None,
+    outliner: Outliner | None = None,
+) -> tuple[bytes, T, Outline | None]:
     """The body and what rules read of it. `tidy` gets an unusual envelope into the usual form."""
-    body = jsontext.as_utf8(body)  # msgspec does not check the text that it skips
+    outline = None
+    if outliner is not None and _LEAST_OUTLINED < len(body) <= _MOST_OUTLINED:
+        outline = outliner(body)
+    # msgspec does not check the text that it skips.
+    if (outline is None or not outline.is_checked) and (
+        clean := jsontext.as_utf8(body)
+    ) is not body:
+        body, outline = clean, None
     try:
         try:
-            return body, decoder.decode(body)
+            return body, decoder.decode(body if outline is None else outline.frame), outline
         except msgspec.DecodeError:
             body = jsontext.mend(body)
             envelope = msgspec.json.decode(body, type=Values)
             if tidy is not None:
                 tidy(envelope)
-            return body, msgspec.convert(envelope, decoder.type)
+            return body, msgspec.convert(envelope, decoder.type), None
     except UNREADABLE:
         raise not_firecrawl() from None
 

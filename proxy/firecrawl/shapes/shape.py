@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, final
-
-import msgspec
+from functools import partial
+from typing import final
 
 from proxy import jsontext
 from proxy.firecrawl.fields import Values
+from proxy.firecrawl.shapes.layout import LEAST_SHARED, Layout, Layouts
+from proxy.firecrawl.shapes.outline import Outliner
 from proxy.firecrawl.shapes.reply import Reply
+from proxy.jsontext import Text
 
-Rewrite = Callable[[str], str]
+Rewrite = Callable[[Text], Text]
 
 
 @final
@@ -26,27 +28,9 @@ class Results:
         self.removed = 0
         self.is_cut_short = False  # whether a hit was removed only because there were too many
 
-
-class Layout(NamedTuple):
-    """The result of a tool call."""
-
-    text: str | msgspec.Raw  # raw if it is already a JSON string
-    structured: Any  # None if there is only text
-
-
-def as_json(value: object) -> Layout:
-    """Indented, as Firecrawl's own tools give it."""
-    compact = jsontext.encode(value)
-    return as_both(msgspec.json.format(compact, indent=2), compact)
-
-
-def as_both(text: bytes, structured: bytes) -> Layout:
-    """From two spellings of the same JSON."""
-    return Layout(jsontext.quote(text), msgspec.Raw(structured))
-
-
-def indented(value: object) -> str:
-    return msgspec.json.format(jsontext.encode(value), indent=2).decode()
+    def key(self, surface: str, form: str) -> tuple[bytes, object]:
+        """Results of one reply that have equal keys are laid out alike."""
+        return jsontext.encode([surface, form, self.kept, self.is_cut_short]), self.rewrite
 
 
 class Shape(ABC):
@@ -72,6 +56,10 @@ class Shape(ABC):
     def read(self, body: bytes) -> Reply:
         """Read the body of a 200, or raise a `Refusal`. Rules see only the groups found here."""
 
+    def read_outlined(self, body: bytes, outliner: Outliner) -> Reply:
+        """`read`, for a reply with pages that will be rewritten or laid out in another form."""
+        return self.read(body)
+
     @abstractmethod
     def groups_in(self, envelope: Values) -> Values:
         """The object that holds the groups which `read` found."""
@@ -86,9 +74,28 @@ class Shape(ABC):
 
     def render(self, results: Results, form: str) -> bytes:
         """The results as a REST route gives them. Bytes that no rule changes are passed on."""
-        if results.kept or results.rewrite:
-            return jsontext.encode(self.envelope(results, opens_hits=False))
-        return results.reply.body
+        return self.encoded(results) if results.kept or results.rewrite else results.reply.body
+
+    @final
+    def for_tool(self, results: Results, values: Values, form: str) -> Layout:
+        """`lay_out`, once for all the calls that share a large reply. Their values are equal."""
+        if (layouts := results.reply.layouts) is None:
+            return self.lay_out(results, values, form)
+        make = partial(self.lay_out, results, values, form)
+        return layouts.get(results.key("tool", form), results.reply.body, make)
+
+    @final
+    def for_rest(self, results: Results, form: str) -> bytes:
+        """`render`, once for all the calls that share a large reply."""
+        if (layouts := results.reply.layouts) is None:
+            return self.render(results, form)
+        make = partial(_rendered, self, results, form)
+        return layouts.get(results.key("rest", form), results.reply.body, make).body
+
+    def encoded(self, results: Results) -> bytes:
+        envelope = self.envelope(results, opens_hits=False)
+        is_plain = results.rewrite is not None and len(results.reply.body) <= jsontext.MAX_PLAIN
+        return jsontext.encode_plain(envelope) if is_plain else jsontext.encode(envelope)
 
     def envelope(self, results: Results, *, opens_hits: bool = True) -> Values:
         """Firecrawl's v2 envelope, with the result rules applied."""
@@ -114,4 +121,10 @@ class Shape(ABC):
                 metadata |= {"creditsUsed": 0} if "creditsUsed" in metadata else {}
         shared = reply.with_body(envelope | {"creditsUsed": 0})
         shared.credits, shared.is_shared = 0, True
+        if len(shared.body) > LEAST_SHARED:
+            shared.layouts = Layouts()
         return shared
+
+
+def _rendered(shape: Shape, results: Results, form: str) -> Layout:
+    return Layout([], shape.render(results, form))

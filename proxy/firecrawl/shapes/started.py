@@ -14,7 +14,7 @@ _decoder = msgspec.json.Decoder(StartEnvelope)
 
 
 def read_start(body: bytes) -> Reply:
-    body, found = decode(body, _decoder, None)
+    body, found, _ = decode(body, _decoder, None)
     if not is_job_id(found.id):
         raise not_firecrawl()
     return Reply(body, {}, 0, None)

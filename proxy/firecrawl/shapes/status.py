@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from proxy import jsontext
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.shapes.decoded import Hit, Metadata, PagesEnvelope, StatusEnvelope
+from proxy.firecrawl.shapes.layout import Layout, as_json, as_prose
 from proxy.firecrawl.shapes.page import page_as_text, page_as_v1
 from proxy.firecrawl.shapes.page_texts import rewrite_page
 from proxy.firecrawl.shapes.reply import Reply, objects, parse
-from proxy.firecrawl.shapes.shape import Layout, Results, Rewrite, Shape, as_json, indented
-from proxy.firecrawl.shapes.text import labelled, lines, text, warning_line
+from proxy.firecrawl.shapes.shape import Results, Rewrite, Shape
+from proxy.firecrawl.shapes.text import indented, labelled, lines, text, warning_line
 
 CANCELLED = "cancelled"
 ENDED = ("completed", "failed", CANCELLED)
@@ -63,7 +65,7 @@ class StatusShape(Shape):
 
     def lay_out_envelope(self, envelope: Values, form: str) -> Layout:
         if form == "text":
-            return Layout(self.as_text(envelope), None)
+            return as_prose([self.as_text(envelope)])
         return as_json(self.as_v1(envelope) if form == "v1" else envelope)
 
 
@@ -73,7 +75,7 @@ class PagesStatus(StatusShape):
     has_groups = True
 
     def read_status(self, body: bytes) -> Status:
-        body, found = parse(body, _pages, _tidy)
+        body, found, _ = parse(body, _pages, _tidy)
         pages = [_as_hit(page.metadata) for page in found.data or ()]
         reply = Reply(body, {"data": pages} if pages else {}, len(pages), found.credits_used)
         return Status(reply, found.status, found.completed, found.total, found.next)
@@ -105,7 +107,7 @@ class AnswerStatus(StatusShape):
     has_groups = False
 
     def read_status(self, body: bytes) -> Status:
-        body, found = parse(body, _answer, None)
+        body, found, _ = parse(body, _answer, None)
         return Status(Reply(body, {}, 1, found.credits_used), found.status)
 
     def groups_in(self, envelope: Values) -> Values:
@@ -153,7 +155,7 @@ def _page_as_text(page: Values) -> str:
     return lines(
         labelled("URL", text(metadata, "url", "sourceURL")),
         labelled("Title", text(metadata, "title")),
-        f"Content: {page_as_text(page)}",
+        f"Content: {''.join(map(jsontext.as_str, page_as_text(page)))}",
     )
 
 

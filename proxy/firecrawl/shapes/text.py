@@ -1,8 +1,12 @@
 """Pieces of the text layouts. A reply's values may be of any type, so each one checks."""
 
-from proxy.firecrawl.fields import Values
+from typing import Final
 
-NOTHING = "(no results)"
+from proxy import jsontext
+from proxy.firecrawl.fields import Values
+from proxy.jsontext import Text
+
+NOTHING: Final = "(no results)"
 
 
 def text(holder: Values, *keys: str) -> str:
@@ -11,6 +15,16 @@ def text(holder: Values, *keys: str) -> str:
         if (value := holder.get(key)) and type(value) is str:
             return value
     return ""
+
+
+def long_text(page: Values, key: str) -> Text:
+    """`text`, for one that an outline may have set aside."""
+    value = page.get(key)
+    return value if jsontext.is_text(value) else ""
+
+
+def indented(value: object) -> str:
+    return jsontext.indent(value, jsontext.encode(value)).decode()
 
 
 def one_line(value: str) -> str:

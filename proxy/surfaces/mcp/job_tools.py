@@ -14,7 +14,7 @@ from proxy.firecrawl.catalogue import CANCEL_TOOL
 from proxy.firecrawl.fields import HOST_EXTRAS, Field, Values, amount, essential
 from proxy.firecrawl.kinds import PHRASE
 from proxy.firecrawl.operation import JobKind
-from proxy.firecrawl.shapes.shape import Layout, as_json
+from proxy.firecrawl.shapes.layout import as_json, as_prose
 from proxy.firecrawl.shapes.status import ENDED
 from proxy.firecrawl.shapes.text import lines
 from proxy.gateway.call import Call
@@ -28,6 +28,7 @@ from proxy.policy.compiler.fields import widest
 from proxy.policy.model import Endpoint, Route
 from proxy.policy.rules.fields import FieldRules
 from proxy.surfaces.mcp import tools
+from proxy.surfaces.mcp.jsonrpc import Result
 
 # MCP hosts give up on a call after 30 to 60 s. A start must answer before that, or its id is lost.
 MAX_WAIT = 20.0
@@ -85,7 +86,7 @@ class JobTools:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
 
-    async def start(self, call: Call, tool: Endpoint, kind: JobKind, arguments: Values) -> Values:
+    async def start(self, call: Call, tool: Endpoint, kind: JobKind, arguments: Values) -> Result:
         started = await self._gateway.start(call, tool, arguments)
         extras: Values = {key: started[key] for key in ("id", "invalidURLs") if key in started}
         envelope = {"success": True, **extras, "status": kind.shape.running(0, 0, 0)["status"]}
@@ -101,7 +102,7 @@ class JobTools:
 
     async def answer(
         self, call: Call, name: str, starters: list[Endpoint], arguments: Values
-    ) -> Values:
+    ) -> Result:
         try:
             values = _arguments_of(name, starters).check(arguments, {})
         except Refusal as refusal:
@@ -131,7 +132,7 @@ class JobTools:
 
     async def _status(
         self, call: Call, tool: Endpoint, job: Job, skip: int, extras: Values, patience: Patience
-    ) -> Values:
+    ) -> Result:
         kind, id = KINDS[job.operation], str(job.upstream_id)
         report = await self._gateway.desk.status(call, tool, job, skip, MAX_PAGES, patience)
         envelope, after = _fitted(report) if kind.shape.has_groups else (report.envelope, None)
@@ -176,7 +177,7 @@ def _said(id: str, skip: int) -> str:
     return f'id "{id}"' + (f" and skip {skip}" if skip else "")
 
 
-def _result(call: Call, tool: Endpoint, kind: JobKind, envelope: Values, advice: str) -> Values:
+def _result(call: Call, tool: Endpoint, kind: JobKind, envelope: Values, advice: str) -> Result:
     """The advice is in the data too, since some hosts show a model nothing else."""
     opened = msgspec.json.decode(jsontext.encode(envelope))
     if tool.reply != "text":
@@ -185,4 +186,4 @@ def _result(call: Call, tool: Endpoint, kind: JobKind, envelope: Values, advice:
     invalid = opened.get("invalidURLs")
     heading = lines(f"Job ID: {opened['id']}", f"Left out: {invalid}" if invalid else "")
     text = "\n\n".join(filter(None, [heading, kind.shape.as_text(opened), advice]))
-    return tools.result(call, Layout(text, None))
+    return tools.result(call, as_prose([text]))

@@ -1,29 +1,36 @@
 """JSON-RPC envelopes, and the checks that MCP's two eras make on them."""
 
 import base64
-from typing import Any
-
-from msgspec import Struct
+from typing import Any, Final, final
 
 from proxy import jsontext
 from proxy.errors import Refusal
 from proxy.wire.messages import Response
 
-MODERN = "2026-07-28"  # each request describes itself
-BATCHING = "2025-03-26"  # the one revision with batches
-LEGACY = ("2025-11-25", "2025-06-18", BATCHING, "2024-11-05")  # a session opens with `initialize`
-VERSIONS = (MODERN, *LEGACY)
+MODERN: Final = "2026-07-28"  # each request describes itself
+BATCHING: Final = "2025-03-26"  # the one revision with batches
+LEGACY: Final = (
+    "2025-11-25",
+    "2025-06-18",
+    BATCHING,
+    "2024-11-05",
+)  # a session opens with `initialize`
+VERSIONS: Final = (MODERN, *LEGACY)
 
-META = "io.modelcontextprotocol/"
+META: Final = "io.modelcontextprotocol/"
 
-PARSE_ERROR = -32700
-INVALID_REQUEST = -32600
-METHOD_NOT_FOUND = -32601
-INVALID_PARAMS = -32602
-HEADER_MISMATCH = -32020
-UNSUPPORTED_VERSION = -32022
+PARSE_ERROR: Final = -32700
+INVALID_REQUEST: Final = -32600
+METHOD_NOT_FOUND: Final = -32601
+INVALID_PARAMS: Final = -32602
+HEADER_MISMATCH: Final = -32020
+UNSUPPORTED_VERSION: Final = -32022
+
+_MOST_JOINED: Final = 32 << 10  # Up to here, joining pieces is cheaper than sending each.
 
 Headers = dict[bytes, bytes]
+Pieces = list[bytes | memoryview]
+Result = Pieces  # the members of an object, as JSON, without its braces
 
 
 class RpcError(Refusal):
@@ -45,11 +52,17 @@ class RpcError(Refusal):
         self.data = data
 
 
-class Message(Struct, gc=False):
-    id: int | str
-    method: str
-    params: dict[str, Any]
-    is_modern: bool
+@final
+class Message:
+    __slots__ = ("id", "is_modern", "method", "params")
+
+    def __init__(
+        self, id_: int | str, method: str, params: dict[str, Any], is_modern: bool
+    ) -> None:
+        self.id = id_
+        self.method = method
+        self.params = params
+        self.is_modern = is_modern
 
 
 def id_of(message: Any) -> int | str | None:
@@ -84,7 +97,7 @@ def read(message: Any, headers: Headers) -> Message | None:
     declared = _header(headers, b"mcp-protocol-version")
     # No version is agreed before `initialize`, so its header is only the client's wish.
     is_modern = modern_version(message) is not None or (
-        declared not in (None, *LEGACY) and method != "initialize"
+        declared is not None and declared not in LEGACY and method != "initialize"
     )
     if is_modern:
         _check_modern(method, params or {}, headers, declared)
@@ -102,12 +115,13 @@ def _check_modern(
     if type(version) is not str or type(meta.get(META + "clientCapabilities")) is not dict:
         message = f"params._meta needs {META}protocolVersion and {META}clientCapabilities"
         raise RpcError(INVALID_PARAMS, message)
-    mirrored = {"MCP-Protocol-Version": version, "Mcp-Method": method}
-    if method == "tools/call" and type(params.get("name")) is str:
-        mirrored["Mcp-Name"] = params["name"]
-    for name, value in mirrored.items():
-        if _header(headers, name.lower().encode()) != value:
-            raise RpcError(HEADER_MISMATCH, f"The {name} header must repeat what the body says")
+    if declared != version:
+        raise _mismatch("MCP-Protocol-Version")
+    if _header(headers, b"mcp-method") != method:
+        raise _mismatch("Mcp-Method")
+    name = params.get("name")
+    if method == "tools/call" and type(name) is str and _header(headers, b"mcp-name") != name:
+        raise _mismatch("Mcp-Name")
     if version != MODERN:
         raise _unsupported(version)
 
@@ -124,13 +138,29 @@ def _header(headers: Headers, name: bytes) -> str | None:
     return value.decode(errors="replace")
 
 
+def _mismatch(header: str) -> RpcError:
+    return RpcError(HEADER_MISMATCH, f"The {header} header must repeat what the body says")
+
+
 def _unsupported(version: str) -> RpcError:
     data = {"supported": VERSIONS, "requested": version}
     return RpcError(UNSUPPORTED_VERSION, "This protocol version is not supported", data=data)
 
 
-def result(id_: int | str, value: dict[str, Any]) -> bytes:
-    return jsontext.encode({"jsonrpc": "2.0", "id": id_, "result": value})
+def members(value: dict[str, Any]) -> Result:
+    return [jsontext.encode(value)[1:-1]]
+
+
+def answer(id_: int | str, result: Result) -> Response:
+    return respond([b'{"jsonrpc":"2.0","id":%b,"result":{' % jsontext.encode(id_), *result, b"}}"])
+
+
+def respond(pieces: Pieces) -> Response:
+    if sum(map(len, pieces)) <= _MOST_JOINED:
+        return Response(200, b"".join(pieces))
+    response = Response(200)
+    response.pieces = pieces
+    return response
 
 
 def error(id_: int | str | None, refusal: Refusal) -> bytes:

@@ -1,9 +1,9 @@
 """The methods of a tools-only MCP server."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import starmap
 from time import monotonic
-from typing import Any
+from typing import Any, Final, final
 
 from proxy import __version__, jsontext
 from proxy.errors import Refusal, listing
@@ -15,25 +15,29 @@ from proxy.gateway.gateway import Gateway
 from proxy.policy.model import Endpoint, Route
 from proxy.surfaces import rest
 from proxy.surfaces.mcp import job_tools, jsonrpc, tools
-from proxy.surfaces.mcp.jsonrpc import Message, RpcError
+from proxy.surfaces.mcp.jsonrpc import Message, Result, RpcError
 from proxy.telemetry.entry import Entry
 from proxy.wire.eager import in_step
 from proxy.wire.messages import Request, Response
 
-MAX_BATCH = 20
-MAX_BATCH_BYTES = 8 << 20  # of answers, after which a batch's further calls are not made
+MAX_BATCH: Final = 20
+MAX_BATCH_BYTES: Final = 8 << 20  # of answers, after which a batch's further calls are not made
 # Of a reply that becomes a result. That is far more than a model reads, and takes 8 times as much.
-MAX_RESULT = 24 << 20
+MAX_RESULT: Final = 24 << 20
 
-_SERVER = {"name": "firescreen", "version": __version__}
-_CAPABILITIES: dict[str, Any] = {"tools": {}}
-_MODERN_RESULT = {"resultType": "complete", "_meta": {jsonrpc.META + "serverInfo": _SERVER}}
+_SERVER: Final = {"name": "firescreen", "version": __version__}
+_CAPABILITIES: Final[dict[str, Any]] = {"tools": {}}
+_MODERN_RESULT: Final = [
+    b",",
+    *jsonrpc.members({"resultType": "complete", "_meta": {jsonrpc.META + "serverInfo": _SERVER}}),
+]
 # Private, since the list differs by caller. Short, since a reload can change it.
-_CACHE_HINTS = {"ttlMs": 60_000, "cacheScope": "private"}
+_CACHE_HINTS: Final = {"ttlMs": 60_000, "cacheScope": "private"}
 
 Finish = Callable[[Request, Entry, Call], None]
 
 
+@final
 class McpServer:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
@@ -57,21 +61,18 @@ class McpServer:
             raise RpcError(jsonrpc.INVALID_REQUEST, "This protocol version has no batches")
         if not 0 < len(messages) <= MAX_BATCH:
             raise RpcError(jsonrpc.INVALID_REQUEST, f"A batch holds 1 to {MAX_BATCH} messages")
-        bodies: list[bytes] = []
+        answers: list[Response] = []
         for message in messages[:-1]:
             began, part = monotonic(), call.sibling()
             part.is_follow_up, call.is_follow_up = call.is_follow_up, True
-            bodies.append((await self._answer(part, route, message, bodies)).body)
+            answers.append(await self._answer(part, route, message, _size_of(answers)))
             part.entry.duration_us = int((monotonic() - began) * 1e6)
             finish(part.request, part.entry, part)
-        bodies.append((await self._answer(call, route, messages[-1], bodies)).body)
-        answers = b",".join(filter(None, bodies))
-        return Response(200, b"[%b]" % answers) if answers else Response(202)
+        answers.append(await self._answer(call, route, messages[-1], _size_of(answers)))
+        return _as_one(answers)
 
-    async def _answer(
-        self, call: Call, route: Route, raw: Any, earlier: Sequence[bytes] = ()
-    ) -> Response:
-        """`earlier` are the answers that its batch holds so far."""
+    async def _answer(self, call: Call, route: Route, raw: Any, earlier: int = 0) -> Response:
+        """`earlier` is the size of the answers that its batch holds so far."""
         await in_step()
         call.message = raw
         try:
@@ -82,24 +83,23 @@ class McpServer:
             if message is None:
                 call.entry.status = 202
                 return Response(202)
-            if earlier and sum(map(len, earlier)) > MAX_BATCH_BYTES:
+            if earlier > MAX_BATCH_BYTES:
                 text = "The batch's answers are too large already; send this message alone"
                 raise RpcError(jsonrpc.INVALID_REQUEST, text, 200, code="TOO_LARGE", rule="memory")
             if message.method == "tools/call":
                 result = await self._call_tool(call, route, message.params)
             else:
-                result = _describe(call, route, message)
+                result = jsonrpc.members(_describe(call, route, message))
         except RpcError as error:
             if error.number == jsonrpc.UNSUPPORTED_VERSION:
                 error.data["requested"] = route.shown(error.data["requested"], call.caller.team)
             call.entry.refuse(error)
             return Response(error.http_status, jsonrpc.error(jsonrpc.id_of(raw), error))
         if message.is_modern:
-            result |= _MODERN_RESULT
-        await in_step()
-        return Response(200, jsonrpc.result(message.id, result))
+            result += _MODERN_RESULT
+        return jsonrpc.answer(message.id, result)
 
-    async def _call_tool(self, call: Call, route: Route, params: dict[str, Any]) -> dict[str, Any]:
+    async def _call_tool(self, call: Call, route: Route, params: dict[str, Any]) -> Result:
         name, given = params.get("name"), params.get("arguments")
         if name == RETIRED_TOOL and SUCCESSOR in tools.visible(route, call.caller):
             call.entry.tool = RETIRED_TOOL
@@ -119,10 +119,24 @@ class McpServer:
             results = await self._gateway.run(call, endpoint, arguments)
             if len(results.reply.body) > MAX_RESULT:
                 _check_size(results)
-            return tools.result(call, operation.shape.lay_out(results, call.values, endpoint.reply))
+            return tools.result(
+                call, operation.shape.for_tool(results, call.values, endpoint.reply)
+            )
         except Refusal as refusal:
             call.entry.refuse(refusal)
             return tools.failure(refusal)
+
+
+def _size_of(answers: list[Response]) -> int:
+    return sum(each.size for each in answers)
+
+
+def _as_one(answers: list[Response]) -> Response:
+    pieces: jsonrpc.Pieces = []
+    for each in answers:
+        if each.size:
+            pieces += [b"," if pieces else b"[", each.body, *each.pieces]
+    return jsonrpc.respond([*pieces, b"]"]) if pieces else Response(202)
 
 
 def _check_size(results: Results) -> None:

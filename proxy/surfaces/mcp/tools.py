@@ -1,16 +1,14 @@
 """Tools as a model sees them: what each does for this caller, and how a call turned out."""
 
 from collections.abc import Iterator
-from typing import Any
-
-import msgspec
+from typing import Any, Final
 
 from proxy import jsontext
 from proxy.auth.caller import Caller
 from proxy.errors import Refusal, listing, shorten
 from proxy.firecrawl.catalogue import RETIRED_TOOL, SUCCESSOR
 from proxy.firecrawl.complaints import SiteFailure
-from proxy.firecrawl.shapes.shape import Layout
+from proxy.firecrawl.shapes.layout import Layout
 from proxy.gateway.call import Call
 from proxy.gateway.jobs.start import InDoubt
 from proxy.limits.claim import claim_on
@@ -19,10 +17,9 @@ from proxy.policy.analysis.dearest import worst_case
 from proxy.policy.analysis.schema import object_schema
 from proxy.policy.model import Endpoint, Route, Rules
 from proxy.policy.rules.sendable import can_act
+from proxy.surfaces.mcp.jsonrpc import Result, members
 
-_top_level = msgspec.json.Decoder(dict[str, msgspec.Raw])
-
-_ADVICE = {
+_ADVICE: Final = {
     "FIELD_NOT_ALLOWED": "Call again without it.",
     "INVALID_VALUE": "Correct it and call again.",
     "URL_NOT_ALLOWED": "Do not ask for it again; use another source.",
@@ -36,7 +33,7 @@ _ADVICE = {
     "UPSTREAM_TIMEOUT": "Try once more, asking for less.",
 }
 # For the statuses with which Firecrawl may blame the request.
-_UPSTREAM_ADVICE = {
+_UPSTREAM_ADVICE: Final = {
     403: "The account may lack an option that you asked for; call again with fewer.",
     404: "Check any id that you sent. If you sent none, this server cannot offer the tool.",
     408: _ADVICE["UPSTREAM_TIMEOUT"],
@@ -105,16 +102,19 @@ def _price_terms(tool: Endpoint, rules: Rules) -> Iterator[str]:
         yield f"A call costs up to {figure}."
 
 
-def result(call: Call, layout: Layout) -> dict[str, Any]:
-    text, structured = layout
-    content = [_text(text)]
-    if call.changes:
-        changes = (_change(call, name, how) for name, how in call.changes.items())
-        note = f"Note: by this server's policy, {listing(changes)}."
-        content.append(_text(note))
-        if structured is not None:  # Some hosts show a model nothing else.
-            structured = {"policyNote": note} | _top_level.decode(jsontext.encode(structured))
-    return {"content": content} | ({} if structured is None else {"structuredContent": structured})
+def result(call: Call, layout: Layout) -> Result:
+    """The layout's bytes are not copied, since they can be large, and shared with other calls."""
+    pieces: Result = [b'"content":[{"type":"text","text":"', *layout.text]
+    if not call.changes:
+        return pieces + ([b'"}],"structuredContent":', layout.body] if layout.body else [b'"}]'])
+    changes = [_change(call, name, how) for name, how in call.changes.items()]
+    note = jsontext.encode(f"Note: by this server's policy, {listing(changes)}.")
+    pieces.append(b'"},{"type":"text","text":%b}]' % note)
+    if layout.body:  # Some hosts show a model nothing else, so the note is there too.
+        rest = memoryview(layout.body)[layout.body.index(b"{") + 1 :]
+        comma = b"" if layout.body == b"{}" else b","
+        pieces += [b',"structuredContent":{"policyNote":%b%b' % (note, comma), rest]
+    return pieces
 
 
 def _change(call: Call, name: str, how: str) -> str:
@@ -134,7 +134,7 @@ def _at(name: str, value: Any) -> Any:
     return value
 
 
-def failure(refusal: Refusal) -> dict[str, Any]:
+def failure(refusal: Refusal) -> Result:
     """With no structured content: some clients would check it, and hide the message."""
     return _error(f"{refusal.code}: {str(refusal).removesuffix('.')}. {_advice(refusal)}")
 
@@ -154,7 +154,7 @@ def _advice(refusal: Refusal) -> str:
     return _UPSTREAM_ADVICE.get(refusal.status, "Change the arguments.")
 
 
-def deprecated() -> dict[str, Any]:
+def deprecated() -> Result:
     payload = {
         "code": "DEPRECATED_TOOL",
         "message": f"{RETIRED_TOOL} has been removed. Call {SUCCESSOR} in its place.",
@@ -168,9 +168,5 @@ def deprecated() -> dict[str, Any]:
     return _error(jsontext.encode(payload).decode())
 
 
-def _error(text: str) -> dict[str, Any]:
-    return {"content": [_text(text)], "isError": True}
-
-
-def _text(text: object) -> dict[str, Any]:
-    return {"type": "text", "text": text}
+def _error(text: str) -> Result:
+    return members({"content": [{"type": "text", "text": text}], "isError": True})

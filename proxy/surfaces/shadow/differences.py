@@ -3,6 +3,7 @@
 from proxy.domains import host_of
 from proxy.firecrawl.fields import Changes, Values
 from proxy.firecrawl.shapes.shape import Results, Shape
+from proxy.jsontext import Text, as_str
 from proxy.policy.model import Rules
 from proxy.policy.rules.fields import FieldRules
 from proxy.policy.rules.results.domains import DomainRule
@@ -54,10 +55,10 @@ def rule_against(place: Place, results: Results, rules: Rules) -> str:
 
 def text_change(live: Results, shadow: Results, shape: Shape) -> str | None:
     """Whether the shadow would return the text of some page shorter, or else longer."""
-    one, other, signs = live.rewrite or str, shadow.rewrite or str, set()
+    one, other, signs = live.rewrite or as_str, shadow.rewrite or as_str, set()
 
-    def measure(text: str) -> str:
-        signs.add(len(other(text)) - len(one(text)))
+    def measure(text: Text) -> Text:
+        signs.add(len(as_str(other(text))) - len(as_str(one(text))))
         return text
 
     shape.rewrite(live.reply.envelope(opens_hits=True), live.reply, measure)

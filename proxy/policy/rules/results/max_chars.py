@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from proxy.firecrawl.operation import Operation
+from proxy.jsontext import Text, cut
 from proxy.policy.rules.constraints.constraint import Warn
 from proxy.policy.rules.results.rule import TextRule, tighter
 from proxy.policy.syntax import SIZE, Setting
@@ -39,8 +40,8 @@ class MaxChars(TextRule):
     def is_set(self) -> bool:
         return self.most is not None
 
-    def rewrite(self, text: str) -> str:
-        return text[: self.most]
+    def rewrite(self, text: Text) -> Text:
+        return text if self.most is None else cut(text, self.most)
 
     def __str__(self) -> str:
         return str(self.most or "any")

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.operation import Operation
+from proxy.jsontext import Text
 from proxy.policy.difference import Difference
 from proxy.policy.rules.constraints.constraint import Warn
 from proxy.policy.rules.results.group import Group
@@ -58,8 +59,8 @@ class TextRule(ResultRule):
         """Pages are decoded only where a rule needs their text."""
 
     @abstractmethod
-    def rewrite(self, text: str) -> str:
-        """What a caller gets in place of one text of a page."""
+    def rewrite(self, text: Text) -> Text:
+        """What a caller gets in place of one text of a page. `jsontext.as_str` reads the text."""
 
 
 def tighter(one: int | None, other: int | None) -> int | None:
