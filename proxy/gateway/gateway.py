@@ -67,21 +67,24 @@ class Gateway:
                 changes = [f"{name}={how}" for name, how in call.changes.items()]
                 call.entry.changed = ", ".join(changes)
 
-    async def make_room(self, call: Call, endpoint: Endpoint | None) -> None:
+    async def make_room(self, call: Call, endpoint: Endpoint) -> None:
         """Before a large body is parsed. A caller who is over a rate is refused without that."""
-        if endpoint is not None and len(call.request.body) > HUGE_BODY:
-            # Whose count a limit for each user is depends on the body.
-            limits = [
-                each for each in endpoint.rules_for(call.caller.team).limits if each.per != "user"
-            ]
-            rates = tuple(each for each in limits if type(each) is Rate and not each.wait)
-            claims = await self._limiter.read(call.applicant, rates)
-            for claim in claims:
-                claim.is_full = claim.left < 1
-            if any(claim.is_full for claim in claims):
-                call.applicant.claims = claims
-                raise Full(claims, 0).refusal()
+        if len(call.request.body) > HUGE_BODY and (full := await self.full_rates(call, endpoint)):
+            call.applicant.claims = full.claims
+            raise full.refusal()
         await self.room.for_body(call)
+
+    async def full_rates(self, call: Call, endpoint: Endpoint) -> Full | None:
+        """What would refuse the call, whatever its arguments are. Nothing is counted."""
+        # Whose count a limit for each user is depends on the body.
+        limits = [
+            each for each in endpoint.rules_for(call.caller.team).limits if each.per != "user"
+        ]
+        rates = tuple(each for each in limits if type(each) is Rate and not each.wait)
+        claims = await self._limiter.read(call.applicant, rates)
+        for claim in claims:
+            claim.is_full = claim.left < 1
+        return Full(claims, 0) if any(claim.is_full for claim in claims) else None
 
     async def start(self, call: Call, endpoint: Endpoint, arguments: Values) -> Values:
         """`run`, for a call that starts a job. It gives Firecrawl's envelope, with no link."""

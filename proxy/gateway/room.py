@@ -2,6 +2,8 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from time import monotonic
 
 from proxy.errors import Refusal
@@ -47,12 +49,9 @@ class Room:
 
     async def for_body(self, call: Call) -> None:
         """Raises a `Refusal` if the caller's other calls leave no room for it."""
-        body, caller, began = call.request.body, call.caller.id, monotonic()
-        if self._waiting[caller] + len(body) > MAX_WAITING:
-            raise _over_share()
-        values = sum(map(body.count, (b",", b"{", b"[")))
-        self._waiting[caller] += len(body)
-        try:
+        body = call.request.body
+        with self._waiting_with_body(call):
+            values = sum(map(body.count, (b",", b"{", b"[")))
             hold = call.hold(self._shares)
             size = _COPIES * len(body) + _BYTES_PER_VALUE * values
             if (granted := hold.grow(size, is_reply=False)) is not None:
@@ -61,9 +60,23 @@ class Room:
                 timer.cancel()
                 if not is_granted:
                     raise _over_share()
-            await self._turns.take(caller, len(body) * _SECONDS_PER_BODY_BYTE)
+            await self._turns.take(call.caller.id, len(body) * _SECONDS_PER_BODY_BYTE)
+
+    async def to_skim(self, call: Call) -> None:
+        """`for_body`, for a reading that builds next to nothing."""
+        with self._waiting_with_body(call):
+            await self.take_turn(call, len(call.request.body))
+
+    @contextmanager
+    def _waiting_with_body(self, call: Call) -> Iterator[None]:
+        size, caller, began = len(call.request.body), call.caller.id, monotonic()
+        if self._waiting[caller] + size > MAX_WAITING:
+            raise _over_share()
+        self._waiting[caller] += size
+        try:
+            yield
         finally:
-            self._waiting[caller] -= len(body)
+            self._waiting[caller] -= size
             if not self._waiting[caller]:
                 del self._waiting[caller]
             call.entry.wait_us += int((monotonic() - began) * 1e6)

@@ -129,10 +129,10 @@ class Front:
         request, endpoint = call.request, routed.route.endpoint
         if self._capacity.calls > self._crowd:
             await self.gateway.room.in_crowd(call)
-        if len(request.body) > LARGE_BODY:
-            await self.gateway.make_room(call, endpoint)
         if endpoint is None:
             return await self._mcp.serve(call, routed.route, self._finish)
+        if len(request.body) > LARGE_BODY:
+            await self.gateway.make_room(call, endpoint)
         job = endpoint.signature.operation.job
         if job is not None and routed.asks_about_job:
             return await self._jobs.answer(call, endpoint, job, routed.in_path, routed.key)

@@ -18,6 +18,8 @@ LEGACY: Final = (
 VERSIONS: Final = (MODERN, *LEGACY)
 
 META: Final = "io.modelcontextprotocol/"
+VERSION_KEY: Final = META + "protocolVersion"
+CAPABILITIES_KEY: Final = META + "clientCapabilities"
 
 PARSE_ERROR: Final = -32700
 INVALID_REQUEST: Final = -32600
@@ -80,7 +82,7 @@ def wants_answer(message: dict[str, Any]) -> bool:
 def modern_version(message: dict[str, Any]) -> Any:
     params = message.get("params")
     meta = params.get("_meta") if type(params) is dict else None
-    return meta.get(META + "protocolVersion") if type(meta) is dict else None
+    return meta.get(VERSION_KEY) if type(meta) is dict else None
 
 
 def read(message: Any, headers: Headers) -> Message | None:
@@ -109,11 +111,11 @@ def _check_modern(
 ) -> None:
     meta = params.get("_meta")
     meta = meta if type(meta) is dict else {}
-    version = meta.get(META + "protocolVersion")
+    version = meta.get(VERSION_KEY)
     if version is None and declared != MODERN:
         raise _unsupported(str(declared))
-    if type(version) is not str or type(meta.get(META + "clientCapabilities")) is not dict:
-        message = f"params._meta needs {META}protocolVersion and {META}clientCapabilities"
+    if type(version) is not str or type(meta.get(CAPABILITIES_KEY)) is not dict:
+        message = f"params._meta needs {VERSION_KEY} and {CAPABILITIES_KEY}"
         raise RpcError(INVALID_PARAMS, message)
     if declared != version:
         raise _mismatch("MCP-Protocol-Version")

@@ -1,6 +1,7 @@
 """The methods of a tools-only MCP server."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import starmap
 from time import monotonic
 from typing import Any, Final, final
@@ -12,9 +13,11 @@ from proxy.firecrawl.kinds import OBJECT
 from proxy.firecrawl.shapes.shape import Results
 from proxy.gateway.call import Call
 from proxy.gateway.gateway import Gateway
+from proxy.gateway.room import HUGE_BODY, LARGE_BODY
+from proxy.limits.full import Full
 from proxy.policy.model import Endpoint, Route
 from proxy.surfaces import rest
-from proxy.surfaces.mcp import job_tools, jsonrpc, tools
+from proxy.surfaces.mcp import job_tools, jsonrpc, skim, tools
 from proxy.surfaces.mcp.jsonrpc import Message, Result, RpcError
 from proxy.telemetry.entry import Entry
 from proxy.wire.eager import in_step
@@ -35,6 +38,8 @@ _MODERN_RESULT: Final = [
 _CACHE_HINTS: Final = {"ttlMs": 60_000, "cacheScope": "private"}
 
 Finish = Callable[[Request, Entry, Call], None]
+FullRates = dict[str, Full]  # by tool. Where there are any, the message has lost its arguments.
+_IN_RATE: Final[tuple[Any, FullRates]] = (None, {})
 
 
 @final
@@ -46,13 +51,40 @@ class McpServer:
     async def serve(self, call: Call, route: Route, finish: Finish) -> Response:
         """Keeping `finish` would make a cycle, in which a replaced policy stays in memory."""
         rest.check_method(call.request, ("POST",))
-        message = jsontext.decode(call.request.body)
+        body = call.request.body
+        message, full = await self._over_rates(call, route) if len(body) > HUGE_BODY else _IN_RATE
+        if message is None:
+            if len(body) > LARGE_BODY:
+                await self._gateway.room.for_body(call)
+            message = jsontext.decode(body)
         if type(message) is list:
-            return await self._batch(call, route, message, finish)
-        return await self._answer(call, route, message)
+            return await self._batch(call, route, message, full, finish)
+        return await self._answer(call, route, message, full, 0)
+
+    async def _over_rates(self, call: Call, route: Route) -> tuple[Any, FullRates]:
+        """A skimmed message, if each of its calls is over a rate, and so needs no arguments.
+
+        Tools have rates of their own, and a client needs its id in the answer, so only the body
+        can say how to refuse it.
+        """
+        await self._gateway.room.to_skim(call)
+        message, visible = skim.tool_calls(call.request.body), tools.visible(route, call.caller)
+        if message is None:
+            return _IN_RATE
+        calls = message if type(message) is list else [message]
+        full: FullRates = {}
+        for name in {each["params"]["name"] for each in calls}:
+            with suppress(Refusal):  # The store is away, which the call will find for itself.
+                if name in visible and (
+                    found := await self._gateway.full_rates(call, visible[name])
+                ):
+                    full[name] = found
+            if name not in full:
+                return _IN_RATE
+        return message, full
 
     async def _batch(
-        self, call: Call, route: Route, messages: list[Any], finish: Finish
+        self, call: Call, route: Route, messages: list[Any], full: FullRates, finish: Finish
     ) -> Response:
         """Each message is audited as a call of its own."""
         batching = jsonrpc.BATCHING.encode()
@@ -65,13 +97,15 @@ class McpServer:
         for message in messages[:-1]:
             began, part = monotonic(), call.sibling()
             part.is_follow_up, call.is_follow_up = call.is_follow_up, True
-            answers.append(await self._answer(part, route, message, _size_of(answers)))
+            answers.append(await self._answer(part, route, message, full, _size_of(answers)))
             part.entry.duration_us = int((monotonic() - began) * 1e6)
             finish(part.request, part.entry, part)
-        answers.append(await self._answer(call, route, messages[-1], _size_of(answers)))
+        answers.append(await self._answer(call, route, messages[-1], full, _size_of(answers)))
         return _as_one(answers)
 
-    async def _answer(self, call: Call, route: Route, raw: Any, earlier: int = 0) -> Response:
+    async def _answer(
+        self, call: Call, route: Route, raw: Any, full: FullRates, earlier: int
+    ) -> Response:
         """`earlier` is the size of the answers that its batch holds so far."""
         await in_step()
         call.message = raw
@@ -87,7 +121,7 @@ class McpServer:
                 text = "The batch's answers are too large already; send this message alone"
                 raise RpcError(jsonrpc.INVALID_REQUEST, text, 200, code="TOO_LARGE", rule="memory")
             if message.method == "tools/call":
-                result = await self._call_tool(call, route, message.params)
+                result = await self._call_tool(call, route, message.params, full)
             else:
                 result = jsonrpc.members(_describe(call, route, message))
         except RpcError as error:
@@ -99,7 +133,9 @@ class McpServer:
             result += _MODERN_RESULT
         return jsonrpc.answer(message.id, result)
 
-    async def _call_tool(self, call: Call, route: Route, params: dict[str, Any]) -> Result:
+    async def _call_tool(
+        self, call: Call, route: Route, params: dict[str, Any], full: FullRates
+    ) -> Result:
         name, given = params.get("name"), params.get("arguments")
         if name == RETIRED_TOOL and SUCCESSOR in tools.visible(route, call.caller):
             call.entry.tool = RETIRED_TOOL
@@ -113,6 +149,9 @@ class McpServer:
         try:
             if endpoint is None:
                 return await self._jobs.answer(call, str(name), starters, arguments)
+            if full:
+                call.applicant.claims = full[str(name)].claims
+                raise full[str(name)].refusal()
             operation = endpoint.signature.operation
             if operation.job is not None:
                 return await self._jobs.start(call, endpoint, operation.job, arguments)
