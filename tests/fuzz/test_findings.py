@@ -27,6 +27,10 @@ FINDINGS = {
         "starts",
         b'{"success": true, "id": "NEW", "invalidURLs": true}',
     ),
+    "more pages than a float can count": (
+        "looks",
+        b'{"status": "scraping", "creditsUsed": 4, "completed": 1%s}' % (b"0" * 400),
+    ),
 }
 
 

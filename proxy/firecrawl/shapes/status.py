@@ -18,6 +18,7 @@ from proxy.firecrawl.shapes.text import indented, labelled, lines, text, warning
 
 CANCELLED = "cancelled"
 ENDED = ("completed", "failed", CANCELLED)
+_MAX_PAGES = 10**9 - 1  # A larger count is cut to this, since forecasts compute with floats.
 
 _skip_in = re.compile(r"[?&]skip=([0-9]{1,15})(?:&|$)").search
 _pages = msgspec.json.Decoder(PagesEnvelope)
@@ -78,7 +79,8 @@ class PagesStatus(StatusShape):
         body, found, _ = parse(body, _pages, _tidy)
         pages = [_as_hit(page.metadata) for page in found.data or ()]
         reply = Reply(body, {"data": pages} if pages else {}, len(pages), found.credits_used)
-        return Status(reply, found.status, found.completed, found.total, found.next)
+        completed, total = (min(max(0, n), _MAX_PAGES) for n in (found.completed, found.total))
+        return Status(reply, found.status, completed, total, found.next)
 
     def groups_in(self, envelope: Values) -> Values:
         return envelope
