@@ -10,6 +10,8 @@ HEADER = b"x-firescreen-user"
 MAX_LENGTH = 256
 
 _WANTED = f"must be one name of at most {MAX_LENGTH} printable characters"
+# Python does not call these spaces and joiners printable, but Japanese and Persian names have them.
+_PART_OF_NAMES = dict.fromkeys(map(ord, "\u00a0\u3000\u200c\u200d"))
 
 
 def from_header(service: Caller, request: Request) -> Caller:
@@ -37,4 +39,6 @@ def from_body(service: Caller, name: Any) -> Caller:
 
 
 def _is_name(text: str) -> bool:
-    return len(text) <= MAX_LENGTH and text.isprintable()
+    if len(text) > MAX_LENGTH:
+        return False
+    return text.isprintable() or text.translate(_PART_OF_NAMES).isprintable()

@@ -70,6 +70,8 @@ def post(proxy, path, body, key="chat", user=None):
         ("chat", "ann", "bob", "ann"),
         ("chat", None, 42, "42"),
         ("chat", 'Zoë "<b>" \\', None, 'Zoë "<b>" \\'),
+        ("chat", "山田\u3000太郎", None, "山田\u3000太郎"),
+        ("chat", None, "فرخ\u200cنژند", "فرخ\u200cنژند"),
         ("chat", "u" * 256, None, "u" * 256),
         ("chat", None, "", None),
         ("bot", "ann", "bob", None),
