@@ -79,14 +79,16 @@ def _bill_for(refusal: Refusal, status: int, call: Call, attempt: Attempt) -> Bi
     operation, sent = call.operation, attempt.sent
     if status in _GATEWAY_TIMEOUTS and operation.list_price(sent, attempt.upstream.api):
         return "ceiling"
-    if status < 500 or not operation.fetches(sent):
+    if not operation.fetches(sent):
         return "nothing"
+    is_start = attempt.job is not None
     # Firecrawl queues a job's work before it answers the start, and can still fail after that.
-    if status == _BAD_GATEWAY or attempt.job is not None:
+    if status == _BAD_GATEWAY or (is_start and status >= 500):
         return "list price"
-    # A fetch that crashed has had its scan.
+    # URLs are scanned before a fetch can crash, and before a start can be refused for having none.
+    is_after_scans = status == (400 if is_start else 500)
     return (
-        "failed page" if status == 500 and operation.cost_of_failure(sent, refusal) else "nothing"
+        "failed page" if is_after_scans and operation.cost_of_failure(sent, refusal) else "nothing"
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 
+from proxy.errors import Refusal
 from proxy.firecrawl import job_options, spellings
 from proxy.firecrawl.fetching import Fetching, Pages
 from proxy.firecrawl.fields import Values, essential, flag
@@ -36,6 +37,11 @@ class BatchScrape(JobStart, Fetching):
         urls = sent["urls"]
         # `check` prices very long lists of empty texts, many times over, so those are not read.
         return Pages(unknown=len(urls)) if urls[:1] == [""] else Pages.at(urls)
+
+    def cost_of_failure(self, sent: Values, failure: Refusal) -> int:
+        if failure.quote.startswith("No valid URLs"):  # Each was left out, perhaps after its scan.
+            return scan_price(sent) * len(sent["urls"])
+        return super().cost_of_failure(sent, failure)
 
     def unreported_cost(self, sent: Values, started: Reply) -> int:
         """Blocked URLs are left out of the job, and their scans are billed apart from it."""

@@ -48,4 +48,4 @@ class Forecast:
         job = self._job
         if not (job.completed and job.list_price):
             return 0
-        return job.spent * job.most_pages / job.list_price - job.completed
+        return (job.spent - job.unreported) * job.most_pages / job.list_price - job.completed

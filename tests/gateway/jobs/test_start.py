@@ -101,6 +101,9 @@ def test_the_scans_of_blocked_starting_urls_are_counted(ann, firecrawl):
     job = caller.start("/scanned/batch", urls=urls, threatProtection={"mode": "normal"})
     assert caller.end_of(job)["credits"] == 5
     assert recorded(caller.proxy) == firecrawl.account()["credits"] == 15
+    reply = caller.post("/scanned/batch", urls=urls[1:], threatProtection={"mode": "normal"})
+    assert reply.status_code == 400
+    assert recorded(caller.proxy) == firecrawl.account()["credits"] == 17
 
 
 def test_starts_that_keep_crashing_stop_no_other_caller(ann, firecrawl):
