@@ -312,8 +312,8 @@ class TestSection(Section):
     refused: Annotated[str, s.choice(*STATUSES)] | None = None
     """The error code with which the request must be refused."""
     sends: s.Value = None
-    """All that must go to the first upstream, with what the proxy adds, but without the cap on PDFs
-    that a budget implies. For a GET, its parameters and `id`."""
+    """All that must go to the first upstream, with what the proxy adds. Leave out an added
+    `timeout`, and the cap on PDFs that a budget implies. For a GET, its parameters and `id`."""
     hits: s.Urls | None = None
     """The URLs of a made-up reply. With a `send`, its `limit` and domains apply to them too."""
     keeps: s.Urls | None = None
