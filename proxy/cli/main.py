@@ -123,4 +123,5 @@ def main() -> None:
         status = 1
     except KeyboardInterrupt:
         status = 130
+    gc.freeze()  # Python would otherwise search every object for cycles as it exits.
     sys.exit(status)

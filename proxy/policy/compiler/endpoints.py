@@ -21,13 +21,14 @@ from proxy.policy.rules.results.rules import ResultRules
 from proxy.policy.source.language import EndpointSection, EveryoneSection, RulesSection, TeamSection
 
 _UNSET = ResultRules(kind.compile({}, lambda key, message: None) for kind in RESULT_RULES)
+_NO_RULES = TeamRules(_UNSET, (), None)
 
 
 def compile_team_rules(section: TeamSection, names: Names) -> TeamRules:
     limits = names.find_all("limits", section, "limits", section.limits)
     screens = compile_screens(section, names.context)
     if (results := section.results) is None:
-        return TeamRules(_UNSET, limits, screens)
+        return TeamRules(_UNSET, limits, screens) if limits or screens else _NO_RULES
 
     def warn(key: str, message: str) -> None:
         names.context.warn(results.at(key), message)
@@ -38,7 +39,7 @@ def compile_team_rules(section: TeamSection, names: Names) -> TeamRules:
 
 def compile_everyone(section: EveryoneSection | None, names: Names) -> Everyone:
     if section is None:
-        return Everyone(TeamRules(_UNSET, (), None), roams=False)
+        return Everyone(_NO_RULES, roams=False)
     return Everyone(compile_team_rules(section, names), section.roams)
 
 
@@ -103,8 +104,11 @@ class EndpointCompiler:
             screens=None,
             cache=Caching(cache.ttl, cache.shared) if cache and cache.ttl else None,
         )
-        added = (compile_team_rules(layer, self.names) for layer in layers)
-        return reduce(Rules.plus, added, rules.plus(self.names.everyone.rules))
+        added = [
+            self.names.everyone.rules,
+            *(compile_team_rules(each, self.names) for each in layers),
+        ]
+        return reduce(Rules.plus, (each for each in added if each is not _NO_RULES), rules)
 
     def _fields(self, layers: list[RulesSection], page_content: bool) -> FieldRules:
         """Routes that share their fields through an anchor share the compiled rules too."""

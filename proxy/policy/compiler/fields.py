@@ -98,8 +98,10 @@ class FieldCompiler:
             field = _OBJECTS if is_objects else _TYPED[str(section.type)]
         elif section.type not in (None, "list" if field.many else field.kind.type):
             self._problems.error(section.at("type"), f"{name} has another type; remove type")
-        rule = self._narrow(replace(widest(name, field), place=place), section)
-        return self._fill(replace(rule, action=action), section)
+        rule = replace(widest(name, field), place=place)
+        if section.source or section.unread or field.kind is kinds.OBJECT:  # else nothing narrows
+            rule = self._narrow(rule, section)
+        return self._fill(rule if action == rule.action else replace(rule, action=action), section)
 
     def _action(self, name: str, section: RuleSection) -> Any:
         if not isinstance(section.source, Word):
@@ -138,14 +140,14 @@ class FieldCompiler:
         elif field.kind is kinds.OBJECT and not (field.is_whole or section.has("set")):
             rule = replace(rule, keys=FieldRules.of(f"{name}.", field.fields, {}))  # it is reported
         elif field.kind is kinds.OBJECT and not field.fields:
-            rule = replace(
-                rule, keys=None
-            )  # Nothing is known of its keys, and no caller chooses them.
-        stated = {kind: self._stated(kind, rule, section) for kind in CONSTRAINTS}
+            # Nothing is known of its keys, and no caller chooses them.
+            rule = replace(rule, keys=None)
         narrowed = _constrained(
-            replace(rule, required=rule.required or section.required, otherwise=section.otherwise),
-            stated,
+            rule,
+            {kind: self._stated(kind, rule, section) for kind in _fitting(field)},
             lambda key, message: self._problems.warn(section.at(key), message),
+            required=rule.required or section.required,
+            otherwise=section.otherwise,
         )
         if any(each.is_impossible() for each in narrowed.constraints + narrowed.list_constraints):
             message = f"no value of {name} fits its rule; loosen or deny it"
@@ -154,9 +156,8 @@ class FieldCompiler:
         return narrowed
 
     def _fits(self, rule: FieldRule, section: RuleSection) -> bool:
-        fitting = {
-            each.key: kind.fits(rule.field) for kind in CONSTRAINTS for each in kind.settings
-        }
+        suited = _fitting(rule.field)
+        fitting = {each.key: kind in suited for kind in CONSTRAINTS for each in kind.settings}
         fitting["fields"] = rule.field.kind in (kinds.OBJECT, kinds.TEXT_MAP)
         misfits = [key for key in section.readable(*fitting) if not fitting[key]]
         for key in misfits:
@@ -236,21 +237,26 @@ def widest(name: str, field: Field) -> FieldRule:
         keys=all_of(field.fields) if field.kind is kinds.OBJECT or field.fields else None,
         options=options or None,
     )
-    return _constrained(rule, {}, lambda key, message: None)
+    return _constrained(rule, {kind: {} for kind in _fitting(field)}, lambda key, message: None)
+
+
+@cache
+def _fitting(field: Field) -> tuple[type[Constraint], ...]:
+    return tuple(kind for kind in CONSTRAINTS if kind.fits(field))
 
 
 def _constrained(
-    rule: FieldRule, stated: Mapping[type[Constraint], Mapping[str, Any]], warn: Warn
+    rule: FieldRule,
+    stated: Mapping[type[Constraint], Mapping[str, Any]],
+    warn: Warn,
+    **changes: Any,
 ) -> FieldRule:
-    fitting = (kind for kind in CONSTRAINTS if kind.fits(rule.field))
-    found = [
-        *filter(None, (kind.compile(stated.get(kind, {}), rule.field, warn) for kind in fitting))
-    ]
+    found = [one for kind in stated if (one := kind.compile(stated[kind], rule.field, warn))]
     each = [constraint for constraint in found if not constraint.judges_list]
     if listed := next((constraint for constraint in each if type(constraint) is OneOf), None):
         each = [listed.thinned(other for other in each if other is not listed)]
     whole = [constraint for constraint in found if constraint.judges_list]
-    return replace(rule, constraints=tuple(each), list_constraints=tuple(whole))
+    return replace(rule, constraints=tuple(each), list_constraints=tuple(whole), **changes)
 
 
 def typed(field: Field | None, node: Node) -> Any:

@@ -24,12 +24,14 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,18})?")
 
 
 class Scalar(str):
+    __slots__ = ("place", "quoted")
+
     place: Place
     quoted: bool
     size = depth = 1
 
     def __new__(cls, text: str, place: Place, quoted: bool = False) -> Self:
-        scalar = super().__new__(cls, text)
+        scalar = str.__new__(cls, text)
         scalar.place, scalar.quoted = place, quoted
         return scalar
 
@@ -85,7 +87,8 @@ def parse(text: bytes, file: str, problems: Problems) -> Node | None:
         if len(text) > MAX_FILE:
             raise _Unreadable(start, f"the file is too large; the limit is {MAX_FILE >> 20} MiB")
         # Events, not nodes: between two of them a reload lets the event loop run.
-        return _Builder(yaml.parse(text, yaml.CSafeLoader), file, problems).document()
+        events = iter(yaml.CSafeLoader(text).get_event, None)
+        return _Builder(events, file, problems).document()
     except _Unreadable as error:
         problems.error(*error.args)
     except yaml.MarkedYAMLError as error:
@@ -116,21 +119,24 @@ def _advice(text: bytes, line: int) -> str:
 class _Builder:
     def __init__(self, events: Iterator[Any], file: str, problems: Problems) -> None:
         self._events = events
-        self._file = file
+        self._place = Place(file, 1)  # of the last node, which most nodes share
         self._problems = problems
         self._anchors: dict[str, Node] = {}
         self._aliased = 0  # the size of all aliases so far
 
     def document(self) -> Node:
+        start = self._place
         starts = (each for each in self._events if isinstance(each, yaml.DocumentStartEvent))
         nodes = (self._node(next(self._events), 1) for _ in starts)
         documents = [node for node in nodes if not is_null(node)]
         if len(documents) > 1:
             raise _Unreadable(documents[1].place, "a second document; remove the --- above it")
-        return documents[0] if documents else Map(Place(self._file, 1))
+        return documents[0] if documents else Map(start)
 
     def _node(self, event: Any, depth: int) -> Node:
-        place = Place(self._file, event.start_mark.line + 1)
+        place = self._place
+        if (line := event.start_mark.line + 1) != place.line:
+            place = self._place = Place(place.file, line)
         node: Node
         if isinstance(event, yaml.AliasEvent):
             return self._alias(str(event.anchor), place)
@@ -163,26 +169,29 @@ class _Builder:
         elif not event.style and text.startswith(_CURLY_QUOTES):
             self._problems.error(place, "curly quotes do not quote; use straight ones")
             text = text.strip("".join(_CURLY_QUOTES))
-        return Scalar(text, place, bool(event.style) or str(event.tag).endswith(":str"))
+        return Scalar(text, place, bool(event.style or (event.tag and event.tag.endswith(":str"))))
 
     def _collection(self, start: Any, place: Place, depth: int) -> Node:
         children: list[Node] = []
+        size, below = 1, 0
         while depth <= MAX_DEPTH:
             if isinstance(event := next(self._events), yaml.CollectionEndEvent):
                 break
-            children.append(self._node(event, depth + 1))
-        height = 1 + max((child.depth for child in children), default=0)
-        if depth + height - 1 > MAX_DEPTH:
+            children.append(child := self._node(event, depth + 1))
+            size += child.size
+            if child.depth > below:
+                below = child.depth
+        if depth + below > MAX_DEPTH:
             raise _Unreadable(place, _TOO_DEEP)
         is_map = isinstance(start, yaml.MappingStartEvent)
         node = self._map(place, children) if is_map else Seq(place, *children)
-        node.size = 1 + sum(child.size for child in children)
-        node.size += KEY_SIZE * len(children) // 2 if is_map else 0
-        node.depth = height
+        node.size = size + (KEY_SIZE * len(children) // 2 if is_map else 0)
+        node.depth = 1 + below
         return node
 
     def _map(self, place: Place, children: list[Node]) -> Map:
-        node, merged = Map(place), list[Node]()
+        node = Map(place)
+        merged: list[Node] = []
         for key, value in zip(children[::2], children[1::2], strict=True):
             if not isinstance(key, Scalar):
                 self._problems.error(key.place, "a key must be text; put it in quotes")

@@ -3,13 +3,22 @@
 import ipaddress
 import re
 from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 import ada_url
-from pydantic import AfterValidator, BeforeValidator, PlainValidator, ValidationInfo, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    ValidationInfo,
+)
+from pydantic_core import core_schema
 
 from proxy.address import Address, Network
 from proxy.credentials import is_header_safe
@@ -143,18 +152,28 @@ def _bounded(node: Node) -> Node:
     return node
 
 
-def _scalar(parse: Callable[[str], Any], *types: str, strip: bool = True) -> PlainValidator:
-    def validate(node: Node) -> Any:
+@dataclass(frozen=True, eq=False)
+class _Kind:
+    """How a node is read, and its JSON Schema. A `PlainValidator` would slow every start."""
+
+    read: Callable[[Any, ValidationInfo], Any]
+    schema: dict[str, Any]
+
+    def __get_pydantic_core_schema__(self, *_: object) -> core_schema.CoreSchema:
+        return core_schema.with_info_plain_validator_function(self.read)
+
+    def __get_pydantic_json_schema__(self, *_: object) -> dict[str, Any]:
+        return deepcopy(self.schema)
+
+
+def _scalar(parse: Callable[[str], Any], *types: str, strip: bool = True) -> _Kind:
+    def read(node: Node, _: ValidationInfo) -> Any:
         if not isinstance(node, Scalar):
             shape = "list" if isinstance(node, Seq) else "mapping"
             raise ValueError(f"is a {shape}; give one value, in quotes if it starts with [ or {{")
         return parse(node.strip() if strip else str(node))
 
-    return PlainValidator(validate, json_schema_input_type=_schema({"type": [*types] or "string"}))
-
-
-def _schema(schema: dict[str, Any]) -> Any:
-    return Annotated[Any, WithJsonSchema(schema)]
+    return _Kind(read, {"type": [*types] or "string"})
 
 
 def _resolve(node: Node, info: ValidationInfo, stand_in: str) -> str:
@@ -164,19 +183,15 @@ def _resolve(node: Node, info: ValidationInfo, stand_in: str) -> str:
     return stand_in.format(re.sub("[^a-z0-9]+", "-", str(as_json(node)).lower()).strip("-"))
 
 
-def _sourced(parse: Callable[[str], Any], stand_in: str, *types: str) -> PlainValidator:
+def _sourced(parse: Callable[[str], Any], stand_in: str, *types: str) -> _Kind:
     """A value that may be `{env:}` or `{file:}`."""
-
-    def validate(node: Node, info: ValidationInfo) -> Any:
-        return parse(_resolve(node, info, stand_in))
-
     keys = {"env": {"type": "string"}, "default": {}, "file": {"type": "string"}}
     schema = {
         "type": ["string", "object", *types],
         "properties": keys,
         "additionalProperties": False,
     }
-    return PlainValidator(validate, json_schema_input_type=_schema(schema))
+    return _Kind(lambda node, info: parse(_resolve(node, info, stand_in)), schema)
 
 
 def _upstream_key(node: Node, info: ValidationInfo) -> str | Path:
@@ -197,40 +212,46 @@ def context_of(info: ValidationInfo) -> Context:
     return info.context
 
 
-def choice(*words: str) -> PlainValidator:
+def choice(*words: str) -> _Kind:
     def parse(text: str) -> str:
         for word in words:
             if word.lower() == text.lower():
                 return word
         raise ValueError(f"is unknown{suggestion(text, words)}; use one of {listing(words)}")
 
-    return PlainValidator(_scalar(parse).func, json_schema_input_type=_schema({"enum": [*words]}))
+    return _Kind(_scalar(parse).read, {"enum": [*words]})
 
 
-def several(item: Any) -> BeforeValidator:
+class Several:
     """One value may stand for a list of one."""
-    return BeforeValidator(
-        lambda node: node if isinstance(node, Seq) else [node],
-        json_schema_input_type=item | list[item],
-    )
+
+    def __get_pydantic_core_schema__(
+        self, source: Any, handler: GetCoreSchemaHandler
+    ) -> core_schema.CoreSchema:
+        return core_schema.no_info_before_validator_function(
+            lambda node: node if isinstance(node, Seq) else [node], handler(source)
+        )
+
+    def __get_pydantic_json_schema__(
+        self, schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
+        item = handler(schema)["items"]
+        return {"anyOf": [item, {"items": item, "type": "array"}]}
 
 
 def written_as(syntax: Syntax | None) -> Any:
     """The type of a rule's setting."""
     if syntax is None:
         return Value
-    one: Any = Annotated[Any, _scalar(syntax.parse, *syntax.types, strip=not syntax.keeps_spaces)]
+
+    def read_item(node: Node, info: ValidationInfo) -> Any:
+        return lists.read_item(node, context_of(info), syntax.parse, syntax.files == "published")
+
+    plain = _scalar(syntax.parse, *syntax.types, strip=not syntax.keeps_spaces)
+    one: Any = Annotated[Any, _Kind(read_item, lists.SCHEMA) if syntax.files else plain]
     if syntax.collect is None:
         return one
-    if syntax.files:
-
-        def item(node: Node, info: ValidationInfo) -> Any:
-            return lists.read_item(
-                node, context_of(info), syntax.parse, syntax.files == "published"
-            )
-
-        one = Annotated[Any, PlainValidator(item, json_schema_input_type=_schema(lists.SCHEMA))]
-    return Annotated[frozenset[one], several(one), AfterValidator(syntax.collect)]
+    return Annotated[frozenset[one], Several(), AfterValidator(syntax.collect)]
 
 
 Name = Annotated[str, _scalar(name, "string", "number", "boolean")]
@@ -245,13 +266,14 @@ Amount = Annotated[Figure, _scalar(_figure, "string", "integer")]
 Moment = Annotated[float, _scalar(moment)]
 Pattern = Annotated[Regex, _scalar(Regex, strip=False)]
 Prose = Annotated[str, _scalar(str)]
-File = Annotated[Path, PlainValidator(_file, json_schema_input_type=str)]
-Value = Annotated[Any, PlainValidator(_bounded)]
+File = Annotated[Path, _Kind(_file, {"type": "string"})]
+Value = Annotated[Any, _Kind(lambda node, _: _bounded(node), {})]
 Bounded = BeforeValidator(_bounded)
 
 Switch = Annotated[bool, _sourced(_flag, "true", "boolean")]
-Secret = Annotated[str, _sourced(_secret, "<{}>")]
-UpstreamKey = Annotated[str | Path, PlainValidator(_upstream_key, json_schema_input_type=Secret)]
+_SECRET = _sourced(_secret, "<{}>")
+Secret = Annotated[str, _SECRET]
+UpstreamKey = Annotated[str | Path, _Kind(_upstream_key, _SECRET.schema)]
 Listener = Annotated[Address, _sourced(Address.parse, "localhost:0")]
 BaseUrl = Annotated[str, _sourced(_base_url, "https://{}.invalid")]
 ExactUrl = Annotated[str, _sourced(_exact_url, "https://{}.invalid")]
@@ -264,11 +286,11 @@ _Scope = Annotated[str, _scalar(_scope)]
 _Detector = Annotated[str, choice(*DETECTORS)]
 _Url = Annotated[str, _scalar(_url)]
 
-Names = Annotated[tuple[Name, ...], several(Name)]
-Digests = Annotated[tuple[_Digest, ...], several(_Digest)]
-Origins = Annotated[frozenset[_Origin], several(_Origin)]
-Networks = Annotated[tuple[_Network, ...], several(_Network)]
-Scopes = Annotated[tuple[_Scope, ...], several(_Scope)]
-Detectors = Annotated[tuple[_Detector, ...], several(_Detector)]
-Urls = Annotated[tuple[_Url, ...], several(_Url)]
-Audiences = Annotated[tuple[Secret, ...], several(Secret)]
+Names = Annotated[tuple[Name, ...], Several()]
+Digests = Annotated[tuple[_Digest, ...], Several()]
+Origins = Annotated[frozenset[_Origin], Several()]
+Networks = Annotated[tuple[_Network, ...], Several()]
+Scopes = Annotated[tuple[_Scope, ...], Several()]
+Detectors = Annotated[tuple[_Detector, ...], Several()]
+Urls = Annotated[tuple[_Url, ...], Several()]
+Audiences = Annotated[tuple[Secret, ...], Several()]

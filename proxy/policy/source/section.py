@@ -1,7 +1,12 @@
 """The base of every mapping in a policy file: it reports each mistake by line, and reads on."""
 
+import ast
+import inspect
 import re
+import sys
 from collections.abc import Callable, Iterable
+from functools import cache
+from itertools import pairwise
 from typing import Any, ClassVar, Self, TypeVar
 
 from pydantic import (
@@ -35,10 +40,26 @@ class _NoMapping(Map):
     """Stands in where a mapping was needed and something else was found."""
 
 
+@cache
+def _docstrings(module: str) -> dict[str, dict[str, str]]:
+    """The text under each annotated attribute, by the names of its class and of the attribute."""
+    return {
+        kind.name: {
+            ast.unparse(key.target): inspect.cleandoc(text)
+            for key, below in pairwise(kind.body)
+            if isinstance(key, ast.AnnAssign)
+            and isinstance(below, ast.Expr)
+            and isinstance(text := getattr(below.value, "value", None), str)
+        }
+        for kind in ast.parse(inspect.getsource(sys.modules[module])).body
+        if isinstance(kind, ast.ClassDef)
+    }
+
+
 class Section(BaseModel):
     """A key with a wrong value takes its default, so that the checks after it can still run."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     REQUIRED: ClassVar[tuple[str, ...]] = ()
     IS_SECRETIVE: ClassVar[bool] = False  # whether no error may show one of its values
@@ -46,6 +67,11 @@ class Section(BaseModel):
 
     source: SkipJsonSchema[Any]
     unread: SkipJsonSchema[Any]  # keys already reported: nothing may be concluded from them
+
+    def __init_subclass__(cls) -> None:
+        """The text under a key describes it. pydantic's own search for that took 80 ms a start."""
+        for key, about in _docstrings(cls.__module__).get(cls.__name__, {}).items():
+            setattr(cls, key, Field(vars(cls)[key], description=about))
 
     @classmethod
     def read(cls, node: Node, context: Context) -> Self:
@@ -84,14 +110,18 @@ class Section(BaseModel):
 
     def stated(self, settings: Iterable[Setting]) -> dict[str, Any]:
         """The values of those of a rule's settings that the file gives."""
-        keys = self.readable(*(each.key for each in settings))
-        return {key: getattr(self, key) for key in keys if getattr(self, key) is not None}
+        return {
+            key: value
+            for each in settings
+            if (key := each.key) in self.source and key not in self.unread
+            if (value := getattr(self, key)) is not None
+        }
 
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, node: Node, info: ValidationInfo) -> dict[str, Any]:
         context, node = context_of(info), cls.expand(node)
-        keys = [each.alias or key for key, each in cls.model_fields.items() if key not in _OWN]
+        keys = [*_keys(cls).values()]
         if not isinstance(node, Map):
             found = "nothing" if is_null(node) else "text" if isinstance(node, Scalar) else "a list"
             context.error(node.place, f"found {found}; write a mapping with {listing(keys)}")
@@ -113,13 +143,12 @@ class Section(BaseModel):
     def _check_value(
         cls, node: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo
     ) -> Any:
-        field, context = cls.model_fields[str(info.field_name)], context_of(info)
-        key = field.alias or str(info.field_name)
-        if key in _OWN:
+        if (name := str(info.field_name)) in _OWN:
             return node
+        key, context = _keys(cls)[name], context_of(info)
         if is_null(node):
             # An empty list may be left blank, unless blank would quietly allow everything.
-            if key in cls.REQUIRED or field.default not in ((), {}, frozenset()):
+            if key in cls.REQUIRED or cls.model_fields[name].default not in ((), {}, frozenset()):
                 context.error(info.data["source"].at(key), f"{key} is blank; give it a value")
                 info.data["unread"].add(key)
             raise PydanticUseDefault
@@ -148,6 +177,13 @@ class Section(BaseModel):
                 schema.clear()
                 schema["anyOf"] = [*cls.SHORT_FORMS, whole]
         return schema
+
+
+@cache
+def _keys(section: type[Section]) -> dict[str, str]:
+    """Each key as a file spells it, by the name of its attribute."""
+    fields = section.model_fields
+    return {name: fields[name].alias or name for name in fields if name not in _OWN}
 
 
 S = TypeVar("S", bound=Section)

@@ -34,5 +34,8 @@ class AlertsSection(Section):
     url: s.ExactUrl = ""
     """Where each alert is posted as JSON, such as a Slack webhook."""
     # `at` is also a method of every section.
-    percents: Annotated[tuple[_Percent, ...], s.several(_Percent)] = Field((80, 100), alias="at")
-    """The percentages of a budget, from 1 to 100, at which an alert is sent."""
+    percents: Annotated[tuple[_Percent, ...], s.Several()] = Field(
+        (80, 100),
+        alias="at",
+        description="The percentages of a budget, from 1 to 100, at which an alert is sent.",
+    )
