@@ -97,7 +97,6 @@ class Front:
             response = (jsonrpc.refuse if routed and routed.route.tools else rest.refuse)(refusal)
             # The request holds its fault, whose traceback holds the request.
             refusal.__traceback__ = None
-        await in_step()
         response.headers += (
             f"X-Request-Id: {entry.request_id}\r\n{cors}{call.headers() if call else ''}"
         )
