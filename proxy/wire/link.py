@@ -11,6 +11,7 @@ import httptools
 from proxy.wire.capacity import CROWD, LARGE_REPLY, MAX_BUFFERED, SMALL, Capacity
 from proxy.wire.eager import Batch, Signal
 from proxy.wire.link_errors import Dropped, Late, LinkError, NoRoom, TooLarge
+from proxy.wire.reply_head import ReplyHead
 from proxy.wire.shares import Hold, Shares
 
 MAX_REPLY: Final = 64 << 20
@@ -56,11 +57,9 @@ class Link(asyncio.Protocol):
         self._paused: Hold | None = None
         self._is_held_back = False
         self._intake = capacity.shares.intake
-        self._headers: dict[bytes, bytes] = {}
+        self._head = ReplyHead()
         self._pieces: list[bytes] = []
-        # Built-in methods as callbacks keep the parser in C for all but two calls a reply.
-        self.on_header = self._headers.__setitem__
-        self.on_body = self._pieces.append
+        self.on_body = self._pieces.append  # With a built-in method, the parser stays in C.
         self._parser = httptools.HttpResponseParser(self)
 
     def send(self, message: bytes, deadline: float, holder: Holder | None = None) -> None:
@@ -111,6 +110,8 @@ class Link(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if not self.busy:
             return self.close()
+        if not self._pieces:
+            self._head.feed(data)
         try:
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
@@ -126,7 +127,7 @@ class Link(asyncio.Protocol):
         if not self.alive or now > self._retire_at or self._transport.get_write_buffer_size():
             self.close()
         if self._idle_time is None:
-            hint = re.search(r"timeout=(\d{1,5})", self._header(b"keep-alive") or "")
+            hint = re.search(r"timeout=(\d{1,5})", self._head.get(b"keep-alive"))
             self._idle_time = min(MAX_IDLE, int(hint[1]) - 1) if hint else MAX_IDLE
         self.deadline = now + self._idle_time
         return self._finish()
@@ -138,7 +139,7 @@ class Link(asyncio.Protocol):
             return
         if not self._received:
             self._fail(Dropped())
-        elif exc or self._header(b"content-length") or self._header(b"transfer-encoding"):
+        elif exc or self._head.get(b"content-length") or self._head.get(b"transfer-encoding"):
             self._fail(LinkError("broke off its reply"))
         else:
             self.on_message_complete()  # a body with no length ends with the connection
@@ -146,9 +147,7 @@ class Link(asyncio.Protocol):
             self._finish()
 
     def on_message_begin(self) -> None:
-        if self.outcome is None:
-            self._headers.clear()
-        else:
+        if self.outcome is not None:
             self.alive = False
 
     def on_message_complete(self) -> None:
@@ -157,17 +156,16 @@ class Link(asyncio.Protocol):
             self.outcome, self.alive = LinkError("switched to another protocol"), False
         elif status >= 200 and self.outcome is None:
             body = b"".join(self._pieces)
-            retry_after = None if status == 200 else self._header(b"retry-after")
+            retry_after = None if status == 200 else self._head.get(b"retry-after") or None
             self.outcome = Answer(status, body, retry_after) if len(body) <= MAX_REPLY else _huge()
             if not self._parser.should_keep_alive():
                 self.alive = False
         self._pieces.clear()
 
     def _count(self, size: int) -> None:
-        length = "" if self._received else self._header(b"content-length") or ""
         self._received += size
         self._capacity.buffered += 0 if self._holder else size
-        if self._received > MAX_REPLY + MAX_FRAMING or _number(length) > MAX_REPLY:
+        if self._received > MAX_REPLY + MAX_FRAMING or self._stated() > MAX_REPLY:
             self._fail(_huge())
         elif self._received > MAX_REPLY_HEAD and not self._pieces:
             self._fail(LinkError("sent headers without end"))
@@ -196,7 +194,9 @@ class Link(asyncio.Protocol):
             cast(Any, self._transport).set_read_buffer_limits(most)
 
     def _stated(self) -> int:
-        return int(min(MAX_REPLY, _number(self._header(b"content-length") or "")))
+        """The reply's Content-Length, or 0."""
+        length = self._head.get(b"content-length")
+        return int(min(float(length), MAX_REPLY + 1)) if length.isdecimal() else 0
 
     def _cover(self, hold: Hold) -> None:
         """The rest of the reply stays with the upstream until there is room for it."""
@@ -230,18 +230,9 @@ class Link(asyncio.Protocol):
                 self._paused.stop_waiting()
                 self._paused = None
                 self.close()  # It is not reading.
+        self._head.clear()
         self.busy, self._holder = False, None
         self.done.wake(_answered)
-
-    def _header(self, wanted: bytes) -> str | None:
-        for name, value in self._headers.items():
-            if name.lower() == wanted:
-                return value.decode("latin-1").strip()
-        return None
-
-
-def _number(text: str) -> float:
-    return float(text) if text.isdecimal() else 0
 
 
 def _huge() -> LinkError:
