@@ -2,8 +2,8 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Self
 
 import ada_url
@@ -15,9 +15,6 @@ _plain_tails = re.compile(rf"\n(?:{_PLAIN}|)").findall
 _AT_ONCE = 1000
 LONGEST_HOST = 253
 _DOMAIN = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\]")
-
-
-Glance = Callable[[list[str]], list[int]]
 
 
 def host_of(url: str) -> str:
@@ -96,30 +93,6 @@ class Domains(frozenset[str]):
             for position, tail in enumerate(tails)
             if tail in suspects and (self.covers(tail) or self.covers(host_of(urls[position])))
         ]
-
-
-@lru_cache(256)
-def glance_for(few: frozenset[str]) -> Glance:
-    """One pass that clears the URLs which are plain and on none of these domains.
-
-    It gives the positions of the others. Its cost grows with the number of domains.
-    """
-    endings = "".join(f"(?<!{re.escape(domain)})" for domain in few)
-    search = re.compile(rf"\n(?!https?://[a-z0-9.-]*\.[a-z]++{endings}/)").search
-
-    def suspects(urls: list[str]) -> list[int]:
-        lines = "\n" + "\n".join(urls)
-        positions: list[int] = []
-        position, start = -1, 0
-        while found := search(lines, start):
-            position += lines.count("\n", start, found.end())
-            positions.append(position)
-            start = found.end()
-        if positions and lines.count("\n") != len(urls):  # One holds a line break.
-            return [*range(len(urls))]
-        return positions
-
-    return suspects
 
 
 def _tail(host: str) -> str:

@@ -171,14 +171,6 @@ class Operation(ABC):
     def check(self, values: Values) -> None:  # noqa: B027
         """Refuse values that pass their own rules, but that Firecrawl refuses together."""
 
-    def asked(self, values: Values) -> Values:
-        """What a request itself demands of its results, by the keys of a policy's `results`."""
-        asked = {}
-        for name, key in self.bindings:
-            if name in values:
-                asked[key] = values[name]
-        return asked
-
     def make_private(self, values: Values, owner: str | None) -> Values:
         """Rename whatever callers would otherwise share. `owner` is None without a credential."""
         return values

@@ -131,7 +131,7 @@ def _audited(endpoint: Endpoint) -> str:
 
 
 def _sift(call: Call, reply: Reply) -> Results:
-    results = call.results = call.rules.results.apply(reply, call.operation.asked(call.values))
+    results = call.results = call.rules.results.apply(reply, call.endpoint.asked(call.values))
     call.entry.hits, call.entry.removed = reply.hits - results.removed, results.removed
     if results.removed and call.operation.shape.is_all_or_nothing:
         [[page]] = reply.groups.values()

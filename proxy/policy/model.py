@@ -7,6 +7,7 @@ from typing import Any, Final, Literal, NamedTuple
 
 from proxy.address import Address, Network
 from proxy.errors import Refusal, listing, shorten
+from proxy.firecrawl.fields import Values
 from proxy.firecrawl.operation import Dialect, Signature
 from proxy.policy.alerts import Alerting
 from proxy.policy.auth import Auth
@@ -123,6 +124,12 @@ class Endpoint:
     @property
     def label(self) -> str:
         return f"{self.path} {self.tool}" if self.tool else self.path
+
+    def asked(self, values: Values) -> Values:
+        """What a request itself demands of its results, by the keys of a policy's `results`."""
+        return {
+            key: values[name] for name, key in self.signature.operation.bindings if name in values
+        }
 
     def admits(self, team: str | None) -> bool:
         return self._shuts_out(team) is None

@@ -6,8 +6,6 @@ from time import monotonic
 from typing import final
 from urllib.parse import unquote
 
-from msgspec import UNSET
-
 from proxy import jsontext
 from proxy.auth import browser, users
 from proxy.auth.authenticator import Authenticator
@@ -116,7 +114,7 @@ class Front:
         entry.caller, entry.team = caller.id, caller.team
         if caller.has_users:
             caller = users.from_header(caller, request)
-            entry.user = caller.user or UNSET
+            entry.user = caller.user
         if route.only_teams is not None and caller.team not in route.only_teams:
             raise only_for(route.only_teams)
         call = Call(request, entry, caller, address)

@@ -2,13 +2,10 @@
 
 import asyncio
 import secrets
-from datetime import UTC, datetime
-from itertools import count, repeat
-from operator import attrgetter
-from typing import Final
+from time import time
+from typing import Final, final
 
-import msgspec
-
+from proxy import jsontext
 from proxy.telemetry.entry import Entry
 from proxy.telemetry.metrics import Metrics
 from proxy.telemetry.output import Output
@@ -19,10 +16,8 @@ from proxy.telemetry.tracing import Tracer
 MAX_BATCH: Final = 256
 MAX_DELAY: Final = 0.05
 
-_encode_lines: Final = msgspec.json.Encoder().encode_lines
-_now: Final = datetime.now
 
-
+@final
 class Audit:
     def __init__(self, output: Output, tracer: Tracer | None = None) -> None:
         self.output = output
@@ -30,12 +25,15 @@ class Audit:
         self.metrics = Metrics()
         self.refusals = Refusals()
         self._batch: list[Entry] = []
-        # The random high bits tell replicas and restarts apart.
-        numbers = count((secrets.randbits(55) | 1 << 55) << 40)
-        self.next_id = map(bytes.hex, map(int.to_bytes, numbers, repeat(12))).__next__
+        self._id_start = secrets.token_hex(7)  # tells replicas and restarts apart
+        self._id_number = 10**9
+
+    def next_id(self) -> str:
+        self._id_number += 1
+        return f"{self._id_start}{self._id_number}"
 
     def begin(self, policy: str) -> Entry:
-        return Entry(_now(UTC), self.next_id(), policy)
+        return Entry(time(), self.next_id(), policy)
 
     def record(self, entry: Entry) -> None:
         batch = self._batch
@@ -56,5 +54,14 @@ class Audit:
         if batch:
             self.output.write(_encode_lines(batch))
             self.metrics.count(batch)
-            for entry in filter(attrgetter("code"), batch):
-                self.refusals.add(entry)
+            for entry in batch:
+                if entry.code:
+                    self.refusals.add(entry)
+
+
+def _encode_lines(entries: list[Entry]) -> bytes:
+    lines = bytearray()
+    for entry in entries:
+        lines += jsontext.encode_plain(entry.line())
+        lines += b"\n"
+    return bytes(lines)

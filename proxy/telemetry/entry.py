@@ -1,68 +1,119 @@
 """The audit line of one call. Metrics are counted from the same record."""
 
-from datetime import datetime
-from typing import Any
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any, final
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, to_builtins
 
 from proxy.errors import Refusal
+from proxy.telemetry.verdict import ShadowVerdict
 
 
-class ShadowVerdict(Struct, gc=False, omit_defaults=True):
-    """How the shadow policy would have treated a call otherwise. It holds no text of a caller's."""
+@final
+class Entry:
+    def __init__(self, time: float, request_id: str, policy: str) -> None:
+        self.time = time
+        self.request_id = request_id
+        self.policy = policy
+        self.route: str | None = None
+        self.tool: str | None = None
+        self.caller: str | None = None
+        self.team: str | None = None
+        self.status = 200
+        self.code: str | None = None
+        self.rule: str | None = None
+        self.credits = 0
+        self.cache: str | None = None
+        self.upstream: str | None = None
+        self.duration_us = 0
+        self.upstream_us = 0
+        self.wait_us = 0
+        self.hits: int | None = None
+        self.removed = 0
+        self.saved = 0
+        # A line has the rest only where they are set.
+        self.user: str | None = None
+        self.trace_id: str | None = None
+        self.shadow: ShadowVerdict | None = None
+        self.method: str | None = None
+        self.estimated = False  # `credits` is our guess, since Firecrawl never said
+        self.replayed = False  # it was sent again, after a reused connection died
+        self.repeat = False  # its last follower died, and may have written this end too
+        self.endpoint: str | None = None  # of Firecrawl's API, where no route serves it
+        self.job: str | None = None  # Firecrawl's id of the job that it starts, asks about or ends
+        self.ended: str | None = None  # a job's last status, on the line of its end
+        self.changed: str | None = None
+        self.error: str | None = None
+        self.query: Any = UNSET  # Where queries are audited, a call without one has None.
+        self.outbound: Any = None
 
-    policy: str
-    code: str | None = None  # it would have refused the call, by `rule`
-    rule: str | None = None
-    admitted: bool = False  # it would have let in a call that was refused
-    changed: str | None = None  # the fields that it would have sent otherwise
-    removed: int = 0  # hits that were returned, and that it would have removed
-    kept: int = 0  # hits that were removed, and that it would have returned
+    @property
+    def moment(self) -> datetime:
+        return datetime.fromtimestamp(self.time, UTC)
 
-
-class Entry(Struct, gc=False):
-    time: datetime
-    request_id: str
-    policy: str
-    route: str | None = None
-    tool: str | None = None
-    caller: str | None = None
-    team: str | None = None
-    status: int = 200
-    code: str | None = None
-    rule: str | None = None
-    credits: int = 0
-    cache: str | None = None
-    upstream: str | None = None
-    duration_us: int = 0
-    upstream_us: int = 0
-    wait_us: int = 0
-    hits: int | None = None
-    removed: int = 0
-    saved: int = 0
-    user: str | UnsetType = UNSET
-    trace_id: str | UnsetType = UNSET
-    shadow: ShadowVerdict | UnsetType = UNSET
-    method: str | UnsetType = UNSET
-    estimated: bool | UnsetType = UNSET  # `credits` is our guess, since Firecrawl never said
-    replayed: bool | UnsetType = UNSET  # it was sent again, after a reused connection died
-    repeat: bool | UnsetType = UNSET  # its last follower died, and may have written this end too
-    endpoint: str | UnsetType = UNSET  # of Firecrawl's API, where no route serves it
-    job: str | UnsetType = UNSET  # Firecrawl's id of the job that it starts, asks about or ends
-    ended: str | UnsetType = UNSET  # a job's last status, on the line of its end, which is no call
-    changed: str | UnsetType = UNSET
-    error: str | UnsetType = UNSET
-    query: Any = UNSET
-    outbound: Any = UNSET
+    def line(self) -> dict[str, Any]:
+        line: dict[str, Any] = {
+            "time": _spell(self.time),
+            "request_id": self.request_id,
+            "policy": self.policy,
+            "route": self.route,
+            "tool": self.tool,
+            "caller": self.caller,
+            "team": self.team,
+            "status": self.status,
+            "code": self.code,
+            "rule": self.rule,
+            "credits": self.credits,
+            "cache": self.cache,
+            "upstream": self.upstream,
+            "duration_us": self.duration_us,
+            "upstream_us": self.upstream_us,
+            "wait_us": self.wait_us,
+            "hits": self.hits,
+            "removed": self.removed,
+            "saved": self.saved,
+        }
+        _add(line, "user", self.user)
+        _add(line, "trace_id", self.trace_id)
+        _add(line, "shadow", None if self.shadow is None else to_builtins(self.shadow))
+        _add(line, "method", self.method)
+        _add(line, "estimated", self.estimated)
+        _add(line, "replayed", self.replayed)
+        _add(line, "repeat", self.repeat)
+        _add(line, "endpoint", self.endpoint)
+        _add(line, "job", self.job)
+        _add(line, "ended", self.ended)
+        _add(line, "changed", self.changed)
+        _add(line, "error", self.error)
+        if self.query is not UNSET:
+            line["query"] = self.query
+        _add(line, "outbound", self.outbound)
+        return line
 
     def sibling(self) -> "Entry":
         """For another call in the same request."""
-        entry = Entry(
-            self.time, self.request_id, self.policy, self.route, None, self.caller, self.team
-        )
+        entry = Entry(self.time, self.request_id, self.policy)
+        entry.route, entry.caller, entry.team = self.route, self.caller, self.team
         entry.user = self.user
         return entry
 
     def refuse(self, refusal: Refusal) -> None:
         self.status, self.code = refusal.status, refusal.code
         self.rule, self.error = refusal.rule, refusal.message
+
+
+def _add(line: dict[str, Any], key: str, value: object) -> None:
+    if value is not None and value is not False:
+        line[key] = value
+
+
+def _spell(time: float) -> str:
+    second = int(time)
+    microseconds = str(1_000_000 + int((time - second) * 1e6))[1:]
+    return f"{_spell_second(second)}.{microseconds}Z"
+
+
+@lru_cache(4)
+def _spell_second(second: int) -> str:
+    return f"{datetime.fromtimestamp(second, UTC):%Y-%m-%dT%H:%M:%S}"

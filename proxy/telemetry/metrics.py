@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from operator import attrgetter
 from typing import Final
 
 from proxy.telemetry.entry import Entry
@@ -13,8 +12,6 @@ BOUNDS: Final = (
     *(step * 10**power for power in range(1, 8) for step in (2.5, 5, 10)),
     float("inf"),
 )
-
-_OUTCOME: Final = attrgetter("route", "tool", "team", "status", "code", "rule", "cache")
 
 Outcome = tuple[str | None, str | None, str | None, int, str | None, str | None, str | None]
 
@@ -54,7 +51,9 @@ class Metrics:
     def count(self, batch: list[Entry]) -> None:
         if self.history.is_due():
             self.history.mark(self.totals())
-        self.calls.update(map(_OUTCOME, batch))
+        self.calls.update(
+            [(e.route, e.tool, e.team, e.status, e.code, e.rule, e.cache) for e in batch]
+        )
         self.own_time.add([e.duration_us - e.upstream_us - e.wait_us for e in batch])
         self.upstream_time.add([e.upstream_us for e in batch if e.upstream])
         for entry in batch:

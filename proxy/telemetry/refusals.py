@@ -40,18 +40,18 @@ class Refusals:
         self._entries: dict[str, OrderedDict[str, OrderedDict[object, Group]]] = {}
 
     def add(self, e: Entry) -> None:
-        route = e.route or e.endpoint or None
+        route = e.route or e.endpoint
         caller, cause = e.caller or "", (e.team, route, e.tool, e.status, e.code, e.rule)
         callers = self._entries.setdefault(caller.partition("/")[0], OrderedDict())
         groups = _latest(callers, caller, OrderedDict, CALLERS)
         group = _latest(
             groups,
             cause,
-            lambda: Group(e.caller, *cause, e.time, e.time, deque(maxlen=IDS)),
+            lambda: Group(e.caller, *cause, e.moment, e.moment, deque(maxlen=IDS)),
             GROUPS,
         )
-        group.time, group.error, group.count = e.time, e.error or "", group.count + 1
-        group.user = e.user or None
+        group.time, group.error, group.count = e.moment, e.error or "", group.count + 1
+        group.user = e.user
         group.request_ids.appendleft(e.request_id)
 
     def groups(self) -> list[Group]:

@@ -47,9 +47,9 @@ class ShadowTally:
         if (findings := self._entries.get(auth)) is None:
             findings = self._entries[auth] = OrderedDict()
         key = (caller, outcome, rule)
-        found = findings[key] = findings.get(key) or Finding(*key, e.time)
+        found = findings[key] = findings.get(key) or Finding(*key, e.moment)
         findings.move_to_end(key)
-        found.count, found.time, found.request_id = found.count + 1, e.time, e.request_id
+        found.count, found.time, found.request_id = found.count + 1, e.moment, e.request_id
         found.code, found.team, found.route, found.tool = code, e.team, e.route, e.tool
         if len(findings) > MOST:
             findings.popitem(last=False)

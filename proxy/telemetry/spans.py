@@ -41,7 +41,7 @@ class Spans:
 
     def export(self, traced: Traced) -> None:
         entry, parent, tries = traced
-        began = round(entry.time.timestamp() * 1e6) * 1000
+        began = int(entry.time * 1e6) * 1000
         name = " ".join(filter(None, (entry.route, entry.tool))) or "no route"
         span = self._tracer.start_span(name, _context(parent), SpanKind.SERVER, start_time=began)
         if not span.is_recording():

@@ -52,8 +52,16 @@ def test_every_field_and_choice_is_listed(operation):
     assert {operation.name, *names_in(operation.fields)} - set(listed) == set()
 
 
+_entry = Entry(0.0, "", "")
+AUDIT_KEYS = [
+    name
+    for name in dir(_entry)
+    if not (name.startswith("_") or name == "moment" or callable(getattr(_entry, name)))
+]
+
+
 @pytest.mark.parametrize(
-    ("page", "names"), [("monitoring.md", Entry.__struct_fields__), ("mcp.md", COMPANION_TOOLS)]
+    ("page", "names"), [("monitoring.md", AUDIT_KEYS), ("mcp.md", COMPANION_TOOLS)]
 )
 def test_tables_that_are_written_by_hand_are_whole(page, names):
     text = (REFERENCE / page).read_text()

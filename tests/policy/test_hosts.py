@@ -5,7 +5,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from proxy.domains import Domains, glance_for, host_of, normalise, tails_of
+from proxy.domains import Domains, host_of, normalise, tails_of
+from proxy.policy.rules.results.sieve import Glance
 from proxy.urls import canonical
 
 LABELS = ["a", "b", "test", "test", "gov", "xn--", "xn--a", "xn--bcher-kva", "-", "1", "0x7f", ""]
@@ -90,7 +91,7 @@ def test_many_urls_have_the_same_tails_as_a_few():
 )
 @example(["https://b.gov/", ""], frozenset())
 def test_a_glance_clears_only_urls_that_no_domain_covers(urls, names):
-    suspects = glance_for(names)(urls)
+    suspects = Glance(names).suspects(urls)
     assert set(suspects) <= set(range(len(urls)))
     for url in (url for position, url in enumerate(urls) if position not in suspects):
         assert not Domains(names).covers(browser_host(url))
@@ -105,4 +106,4 @@ def test_a_glance_clears_plain_urls():
         "//c.d",
         "http://b.gov/",
     ]
-    assert glance_for(frozenset(["a.test", "gov"]))(urls) == [1, 3, 4]
+    assert Glance(frozenset(["a.test", "gov"])).suspects(urls) == [1, 3, 4]

@@ -19,7 +19,9 @@ def test_each_point_holds_the_calls_that_ended_in_its_step(calls, span):
         metrics = Metrics()
         for second, is_refused in calls:
             now = second + 0.5
-            metrics.count([Entry(None, "id", "p", code="X" if is_refused else None)])
+            entry = Entry(0.0, "id", "p")
+            entry.code = "X" if is_refused else None
+            metrics.count([entry])
         found = traffic.history(metrics, span)
     assert found["points"][0]["time"] <= max(0, now - span)
     assert now - found["step"] < found["points"][-1]["time"] <= now

@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+import time
 
 from proxy.telemetry.entry import Entry
 from proxy.telemetry.refusals import CALLERS, GROUPS, Refusals
@@ -8,7 +8,9 @@ def test_neither_a_crowd_nor_a_caller_with_many_mistakes_pushes_out_another():
     refusals = Refusals()
 
     def refuse(caller, rule):
-        refusals.add(Entry(datetime.now(UTC), "id", "p", caller=caller, code="X", rule=rule))
+        entry = Entry(time.time(), "id", "p")
+        entry.caller, entry.code, entry.rule = caller, "X", rule
+        refusals.add(entry)
 
     refuse("keys/ann", "fields")
     for number in range(2000):

@@ -4,12 +4,9 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from datetime import UTC, datetime
 from operator import attrgetter
 from time import monotonic, time
 from typing import Any, TypeVar
-
-from msgspec import UNSET
 
 from proxy.gateway.jobs.contact import Contact, Contacts
 from proxy.gateway.jobs.watch import Watch
@@ -155,16 +152,16 @@ class Follower:
 
     def _entry(self, job: Job, *, may_repeat: bool) -> Entry:
         ended_at = job.settled_at or time()
-        when = datetime.fromtimestamp(ended_at, UTC)
-        entry = Entry(when, job.id, self._policy, job.route, job.tool, job.caller)
+        entry = Entry(ended_at, job.id, self._policy)
+        entry.route, entry.tool, entry.caller = job.route, job.tool, job.caller
         entry.team, entry.upstream, entry.credits = job.team, job.upstream, job.spent
         entry.duration_us, entry.hits = int((ended_at - job.opened_at) * 1e6), job.completed
-        entry.ended, entry.user = job.status, job.user or UNSET
+        entry.ended, entry.user = job.status, job.user
         if job.upstream_id:
             entry.job = job.upstream_id
         if job.stopped and job.status != "completed":
             entry.error = f"The job was stopped: {job.stopped}"
-        entry.estimated, entry.repeat = job.is_estimate or UNSET, may_repeat or UNSET
+        entry.estimated, entry.repeat = job.is_estimate, may_repeat
         return entry
 
     def _spawn(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":

@@ -30,7 +30,7 @@ def _kept(
     """The URLs that a caller would get, of a reply that has these. Raises a `Refusal`."""
     rules, operation = endpoint.rules_for(team), endpoint.signature.operation
     values = {} if arguments is None else judge(endpoint.signature, rules, arguments, {})
-    asked = {key: values[name] for name, key in operation.bindings if name in values}
+    asked = endpoint.asked(values)
     # Where a reply is one page, each URL stands for a reply of its own. So it does for a job,
     # where what `max` holds back comes with the next reply.
     is_one_each = operation.shape.is_all_or_nothing or operation.job is not None

@@ -19,8 +19,9 @@ from proxy.policy.rules.results.rules import ResultRules
 from proxy.surfaces.shadow import differences
 from proxy.surfaces.shadow.concealing import conceal
 from proxy.surfaces.shadow.trial import Judge, Trial
-from proxy.telemetry.entry import Entry, ShadowVerdict
+from proxy.telemetry.entry import Entry
 from proxy.telemetry.shadow_tally import ShadowTally
+from proxy.telemetry.verdict import ShadowVerdict
 from proxy.wire.messages import Request
 
 log = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ class Shadow:
                 conceal(call, trial, screens)
         except Exception:  # Whatever goes wrong here, the caller must still get its reply.
             # Its screens may not have seen these.
-            entry.query = entry.outbound = entry.error = entry.method = UNSET
+            entry.query, entry.outbound, entry.error, entry.method = UNSET, None, None, None
             if not self._has_failed:
                 log.exception("the shadow failed on request %s", entry.request_id)
             self._has_failed = True
@@ -118,7 +119,7 @@ class Shadow:
     def _compare_results(self, call: Call, live: Results, trial: Trial) -> None:
         reply, passes = live.reply, live.reply.passes
         # The reply answers the live request, so only the result rules are the shadow's.
-        results = trial.rules.results.apply(reply, call.operation.asked(call.values))
+        results = trial.rules.results.apply(reply, call.endpoint.asked(call.values))
         reply.passes = passes  # A cached reply remembers one set of rules, which must be live.
         if results.kept != live.kept:
             self._compare_hits(call, live, results, trial)

@@ -4,31 +4,27 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final, Self
 
-from proxy.domains import Domains, Glance, glance_for, normalise, tails_of
+from proxy.domains import normalise
 from proxy.errors import listing
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.operation import Operation
-from proxy.firecrawl.shapes.decoded import Hit
 from proxy.policy.difference import Difference
 from proxy.policy.rules.constraints.constraint import Warn
 from proxy.policy.rules.lists.compare import uncovered
 from proxy.policy.rules.lists.domain_list import DomainList, collect, parts_of
 from proxy.policy.rules.results.group import Group
 from proxy.policy.rules.results.rule import HitRule
+from proxy.policy.rules.results.sieve import Lists, Sieve
 from proxy.policy.syntax import Setting, Syntax
 
 MAX_NAMED_DOMAINS: Final = 20  # in a tool's description
-_FEW_DOMAINS: Final = 24  # up to here, a glance is quicker than reading every host
-_FEW_HITS: Final = 1000
-
-Lists = tuple[DomainList, ...]  # never merged, since one long list may serve a thousand routes
 
 
 @dataclass(frozen=True, slots=True)
 class DomainRule(HitRule):
     allow: Lists  # a host must be on every one of these
     deny: Lists
-    _glance: Glance | None = field(init=False, compare=False, repr=False)
+    _sieve: Sieve = field(init=False, compare=False, repr=False)
 
     settings = (
         Setting(
@@ -45,9 +41,7 @@ class DomainRule(HitRule):
     )
 
     def __post_init__(self) -> None:
-        is_short = not self.allow and 0 < sum(map(len, self.deny)) <= _FEW_DOMAINS
-        glance = glance_for(frozenset().union(*self.deny)) if is_short else None
-        object.__setattr__(self, "_glance", glance)
+        object.__setattr__(self, "_sieve", Sieve(self.allow, self.deny))
 
     @classmethod
     def compile(cls, stated: Mapping[str, Any], warn: Warn) -> Self:
@@ -83,23 +77,7 @@ class DomainRule(HitRule):
         yield from ((False, what) for what in _gains(self, older, "no longer", "now"))
 
     def sift(self, group: Group, asked: Values) -> None:
-        allow, deny, glance, urls = self.allow, self.deny, self._glance, group.urls
-        if "allow_domains" in asked:
-            allow, glance = (*allow, Domains(asked["allow_domains"])), None
-        if "deny_domains" in asked:
-            deny, glance = (*deny, Domains(asked["deny_domains"])), None
-        if not (allow or deny):
-            return
-        if glance is None or len(urls) > _FEW_HITS:
-            gone = _off_domain(urls, group.tails(), allow, deny)
-        else:
-            gone = _off_domain_among(glance(urls), urls, allow, deny)
-        if gone:
-            group.gone.update(n for n in gone if not _is_paper(group.hits[n]))
-        if group.redirects:  # A fetched page must also pass where its redirects ended.
-            positions, ends = [*group.redirects], [*group.redirects.values()]
-            suspects = glance(ends) if glance else [*range(len(ends))]
-            group.gone.update(positions[n] for n in _off_domain_among(suspects, ends, allow, deny))
+        self._sieve.sift(group, asked)
 
     def rules_out(self, host: str) -> str | None:
         """The key of the setting that a host breaks, if any."""
@@ -118,30 +96,6 @@ class DomainRule(HitRule):
             return key
         inner = (name for domains in self.allow for name in domains.under(domain))
         return key if all(map(self.rules_out, inner)) else None
-
-
-def _off_domain(urls: list[str], tails: list[str], allow: Lists, deny: Lists) -> list[int]:
-    """The positions of the URLs that the lists rule out, or that have no readable host."""
-    gone = []
-    for domains in deny:
-        gone += domains.find(urls, tails)
-    for domains in allow:
-        gone += set(range(len(urls))).difference(domains.find(urls, tails))
-    if not all(tails):
-        gone += [position for position, tail in enumerate(tails) if not tail]
-    return gone
-
-
-def _off_domain_among(suspects: list[int], urls: list[str], allow: Lists, deny: Lists) -> list[int]:
-    if not suspects:
-        return suspects
-    chosen = [urls[position] for position in suspects]
-    return [suspects[n] for n in _off_domain(chosen, tails_of(chosen), allow, deny)]
-
-
-def _is_paper(hit: Hit) -> bool:
-    """Papers have no URL, so domain rules do not concern them."""
-    return hit.paper_id is not None and not hit.url
 
 
 def _named(domains: DomainList) -> str:
