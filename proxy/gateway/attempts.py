@@ -47,6 +47,7 @@ class Attempts:
             await in_step()
         try:
             while True:
+                outcome: Reply | Setback | Full
                 try:
                     if sharing is not None and (reply := await sharing.recall()) is not None:
                         return reply
@@ -54,8 +55,10 @@ class Attempts:
                         outcome = await self._exchange.make(call, attempt, sharing)
                     else:
                         outcome = await self._starts.make(call, attempt)
-                except Full as full:
-                    attempt = await _after_full(call, attempt, full, sharing)
+                except Full as error:
+                    outcome = error.with_traceback(None)
+                if isinstance(outcome, Full):
+                    attempt = await _after_full(call, attempt, outcome, sharing)
                     continue
                 if call.tries is not None:
                     refusal = None if isinstance(outcome, Reply) else outcome.refusal
