@@ -103,6 +103,8 @@ def normalise(text: str) -> str:
     """A domain as an operator may write it: `*.example.com` and `https://example.com/` too."""
     bare = re.sub(r"^(https?://)?(\*?\.)?|/$", "", text, flags=re.IGNORECASE)
     host = "" if re.search(r"[/?#@\\]|:[0-9]*$", bare) else host_of(f"http://{bare}")
+    if host.rpartition(".")[2][:1].isdigit() and host_of(f"http://{host}") != host:
+        host = ""  # Only an address may end in a number, and two last dots had hidden that it does.
     if not _DOMAIN.fullmatch(host) or len(host) > LONGEST_HOST:
         raise ValueError("is not a domain; write it like example.com, with no path or port")
     return host

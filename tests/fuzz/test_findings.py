@@ -27,6 +27,7 @@ FINDINGS = {
         "starts",
         b'{"success": true, "id": "NEW", "invalidURLs": true}',
     ),
+    "a name that ends in a number and two dots": ("lists", b"*.gov.210..\n"),
     "more pages than a float can count": (
         "looks",
         b'{"status": "scraping", "creditsUsed": 4, "completed": 1%s}' % (b"0" * 400),
