@@ -8,8 +8,10 @@ from time import monotonic
 
 from proxy.errors import Refusal
 from proxy.gateway.call import Call
-from proxy.wire.capacity import Capacity, overloaded
+from proxy.wire.capacity import SMALL, Capacity, overloaded
 from proxy.wire.link_errors import TooLarge
+from proxy.wire.messages import Request
+from proxy.wire.shares import Need
 from proxy.wire.turns import SMALL_CALL
 
 LARGE_BODY = 2 << 10
@@ -18,6 +20,7 @@ HUGE_REPLY = 1 << 20  # Each step with such a reply takes a turn of its own.
 MAX_OBJECTS = 400_000  # in a reply: twice the links of the largest map
 MAX_WAIT = 10.0  # for a body. A reply is paid for, so it waits for as long as it must.
 MAX_WAITING = 40 << 20  # bytes of one caller's bodies
+_FEW_VALUES = 64  # In a crowd, even a short body counts if it has more.
 
 # What the dearest input of each size takes, as measured, and rounded up.
 _BYTES_PER_VALUE = 48  # of a body, once it is parsed
@@ -37,7 +40,13 @@ class Room:
         """Raises a `Refusal` if every call is taken, and this caller has had its spare ones."""
         if self.capacity.calls > self.capacity.max_calls:
             self._take_spare_call(call)
-        await self._turns.take(call.caller.id, SMALL_CALL)
+        request = call.request
+        if len(request.body) > LARGE_BODY:
+            return  # It is about to wait for room and a turn in any case.
+        if request.size > SMALL or _values_in(request.body) > _FEW_VALUES:
+            await self.for_body(call)
+        else:
+            await self._turns.take(call.caller.id, SMALL_CALL)
 
     def _take_spare_call(self, call: Call) -> None:
         """When all calls are taken, a few more are let in from each caller."""
@@ -51,16 +60,16 @@ class Room:
         """Raises a `Refusal` if the caller's other calls leave no room for it."""
         body = call.request.body
         with self._waiting_with_body(call):
-            values = sum(map(body.count, (b",", b"{", b"[")))
             hold = call.hold(self._shares)
-            size = _COPIES * len(body) + _BYTES_PER_VALUE * values
-            if (granted := hold.grow(size, is_reply=False)) is not None:
+            size = call.request.size + (_COPIES - 1) * len(body)
+            size += _BYTES_PER_VALUE * _values_in(body)
+            if (granted := hold.grow(size, Need.BODY)) is not None:
                 timer = asyncio.get_running_loop().call_later(MAX_WAIT, hold.stop_waiting)
                 is_granted = await granted
                 timer.cancel()
                 if not is_granted:
                     raise _over_share()
-            await self._turns.take(call.caller.id, len(body) * _SECONDS_PER_BODY_BYTE)
+            await self._turns.take(call.caller.id, SMALL_CALL + len(body) * _SECONDS_PER_BODY_BYTE)
 
     async def to_skim(self, call: Call) -> None:
         """`for_body`, for a reading that builds next to nothing."""
@@ -69,7 +78,7 @@ class Room:
 
     @contextmanager
     def _waiting_with_body(self, call: Call) -> Iterator[None]:
-        size, caller, began = len(call.request.body), call.caller.id, monotonic()
+        size, caller, began = call.request.size, call.caller.id, monotonic()
         if self._waiting[caller] + size > MAX_WAITING:
             raise _over_share()
         self._waiting[caller] += size
@@ -98,11 +107,22 @@ class Room:
         copies, began = _COPIES if call.entry.tool is None else _COPIES_AS_RESULT, monotonic()
         size, hold = copies * length + _BYTES_PER_HIT * hits, call.hold(self._shares)
         # What it holds already is this reply as it arrived, or work that is behind it.
-        if size > hold.size and (granted := hold.grow(size - hold.size, is_reply=True)) is not None:
+        if size > hold.size and (granted := hold.grow(size - hold.size, Need.REPLY)) is not None:
             await granted
         worked = length // 2 + _BYTES_PER_HIT * hits if stays_bytes else size
         await self._turns.take(call.caller.id, worked * _SECONDS_PER_HELD_BYTE)
         call.entry.wait_us += int((monotonic() - began) * 1e6)
+
+    async def for_shadow(self, request: Request, call: Call | None) -> None:
+        """A shadow may parse the body again under each policy, and sift the reply again."""
+        hits = call.results.reply.hits if call and call.results else 0
+        seconds = 2 * len(request.body) * _SECONDS_PER_BODY_BYTE
+        seconds += _BYTES_PER_HIT * hits * _SECONDS_PER_HELD_BYTE
+        await self._turns.take(call.caller.id if call else request.peer.address, seconds)
+
+
+def _values_in(body: bytes) -> int:
+    return body.count(b",") + body.count(b"{") + body.count(b"[")
 
 
 def _over_share() -> Refusal:

@@ -23,7 +23,7 @@ from proxy.surfaces.mcp import jsonrpc
 from proxy.surfaces.mcp.server import McpServer
 from proxy.surfaces.probes import probe
 from proxy.surfaces.router import Routed, Router, segments_of
-from proxy.surfaces.shadow.shadow import Shadow
+from proxy.surfaces.shadow.shadow import Shadow, needs_turn
 from proxy.telemetry import traceparent
 from proxy.telemetry.audit import Audit
 from proxy.telemetry.entry import Entry
@@ -99,6 +99,8 @@ class Front:
             f"X-Request-Id: {entry.request_id}\r\n{cors}{call.headers() if call else ''}"
         )
         entry.duration_us = int((monotonic() - began) * 1e6)
+        if self.shadow is not None and needs_turn(request, entry, call):
+            await self.gateway.room.for_shadow(request, call)
         self._finish(request, entry, call)
         if request.hold is not None:
             request.hold.keep_unsent(response.size)
@@ -163,7 +165,7 @@ class Front:
 
     def _finish(self, request: Request, entry: Entry, call: Call | None) -> None:
         """The last step of every call, once its reply is settled."""
-        if self.shadow is not None and entry.rule != "memory":  # It would parse the body.
+        if self.shadow is not None:
             self.shadow.compare(request, entry, call)
         if call is not None and call.message is not None:
             parent = traceparent.of_message(call.message) or traceparent.of(request.headers)

@@ -116,8 +116,7 @@ class Connection(asyncio.Protocol):
         self._peer.gone, self._peer.half_closed_at = True, 0.0
         self._write_paused = False
         self._unread = b""
-        self._reader.stop()
-        self._reader.ready.clear()
+        self._reader.close()
         self._listener.connections.discard(self)
         self._count_buffers()
         self._signal.wake(_woken)
@@ -269,7 +268,8 @@ class Connection(asyncio.Protocol):
         if self._hold is None:
             held += unsent
         else:
-            self._hold.keep_unsent(unsent)
+            # The whole reply stays in memory until its last byte has left.
+            self._hold.keep_unsent(max(unsent, self._hold.size) if unsent else 0)
             self._hold = self._hold if unsent else None
         self._listener.capacity.buffered += held - self._held
         self._held = held

@@ -12,7 +12,7 @@ from proxy.wire.capacity import CROWD, LARGE_REPLY, MAX_BUFFERED, SMALL, Capacit
 from proxy.wire.eager import Batch, Signal
 from proxy.wire.link_errors import Dropped, Late, LinkError, NoRoom, TooLarge
 from proxy.wire.reply_head import ReplyHead
-from proxy.wire.shares import Hold, Shares
+from proxy.wire.shares import Hold, Need, Shares
 
 MAX_REPLY: Final = 64 << 20
 MAX_REPLY_HEAD: Final = 64 << 10  # informational replies included
@@ -26,6 +26,8 @@ MAX_UNCOVERED: Final = LARGE_REPLY + (256 << 10)  # and the read that passes it
 Holder = Callable[[Shares], Hold]
 
 _answered: Final = Batch()
+# A link and its parser make a cycle, which would keep a closed link's TLS buffers in memory.
+_NO_PARSER: Final = httptools.HttpResponseParser(None)
 
 
 @final
@@ -135,8 +137,11 @@ class Link(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self.alive = False
         self._intake.links.discard(self)
-        if not self.busy:
-            return
+        if self.busy:
+            self._end_with_connection(exc)
+        self._parser = _NO_PARSER
+
+    def _end_with_connection(self, exc: Exception | None) -> None:
         if not self._received:
             self._fail(Dropped())
         elif exc or self._head.get(b"content-length") or self._head.get(b"transfer-encoding"):
@@ -205,7 +210,7 @@ class Link(asyncio.Protocol):
             stated + MAX_REPLY_HEAD, 2 * self._received if not stated else self._received
         )
         more, self._covered = expected - self._covered, expected
-        if (granted := hold.grow(2 * more, is_reply=True)) is not None:  # in pieces, and joined
+        if (granted := hold.grow(2 * more, Need.ARRIVING)) is not None:  # in pieces, and joined
             self._paused = hold
             self._transport.pause_reading()
             granted.add_done_callback(self._resume)

@@ -9,10 +9,11 @@ from proxy.errors import Refusal
 from proxy.wire.messages import MAX_BODY, MAX_HEAD, REPEAT, Peer, Request
 
 MAX_HEADERS: Final = 128
-MAX_PIPELINED: Final = 16
-_PIECE: Final = 2 << 10  # The parser cannot be stopped, and this much holds only a few requests.
+MAX_PIPELINED: Final = 4
+_PIECE: Final = 1 << 10  # The parser cannot be stopped, and this much holds only a few requests.
 
 _UNUSUAL: Final = frozenset((b"transfer-encoding", b"upgrade", b"expect", b"content-encoding"))
+_NO_PARSER: Final = httptools.HttpRequestParser(None)
 _REPEAT, _SLASH = ord(REPEAT), ord("/")
 
 
@@ -41,8 +42,8 @@ class RequestReader:
                 return data
             # The parser buffers an unfinished line in silence, so it gets one head's worth at most.
             room = MAX_HEAD - self._head_size
-            if room > _PIECE and self.partial is None:
-                room = _PIECE
+            if len(data) > 2 * _PIECE and self.partial is None:
+                room = min(room, _PIECE)
             piece, data = data[:room], data[room:]
             self._head_size += len(piece)
             try:
@@ -74,6 +75,12 @@ class RequestReader:
         self.open = self.owes_continue = False
         self.partial = None
         self.body.clear()
+
+    def close(self) -> None:
+        """The connection is gone. With its parser, the reader is a cycle that stays in memory."""
+        self.stop()
+        self.ready.clear()
+        self._parser = _NO_PARSER
 
     def on_url(self, piece: bytes) -> None:
         self._target += piece

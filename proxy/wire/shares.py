@@ -7,6 +7,7 @@ larger than a share. So one call at a time may overdraw.
 
 import asyncio
 from collections import Counter, deque
+from enum import Enum
 from typing import NamedTuple, final
 
 from proxy.wire.intake import Intake
@@ -14,6 +15,18 @@ from proxy.wire.intake import Intake
 # Of the process's memory: the program, the cache, the connections' buffers and one overdraft.
 SET_ASIDE = 384 << 20
 SHARE = 3 / 8  # of the rest
+
+
+class Need(Enum):
+    """What memory is asked for, with the part of a share that it may fill.
+
+    Each need has a line of its own, and leaves room for the next. So calls that have begun can end,
+    and make room for those that have not.
+    """
+
+    BODY = 1 / 2
+    ARRIVING = 3 / 4  # a reply, as it is read from the upstream
+    REPLY = 1.0  # its copies, as it is sifted and laid out
 
 
 @final
@@ -35,9 +48,9 @@ class Hold:
         """Whether other calls may be waiting for it to end, so that it must not wait for them."""
         return self is self.shares.overdrawn or self in self.shares.intake.early
 
-    def grow(self, size: int, *, is_reply: bool) -> "asyncio.Future[bool] | None":
+    def grow(self, size: int, need: Need) -> "asyncio.Future[bool] | None":
         """None if it has the bytes now. The future is false if it stops waiting for them."""
-        return self.shares.grow(self, size, is_reply)
+        return self.shares.grow(self, size, need)
 
     def stop_waiting(self) -> None:
         if self.waiting is not None and not self.waiting.done():
@@ -66,8 +79,7 @@ class Shares:
         self._held: Counter[str] = Counter()
         self._unsent: Counter[str] = Counter()
         self.overdrawn: Hold | None = None
-        # Replies queue apart from bodies: they end calls, and so make the room that bodies need.
-        self._lines: dict[tuple[str, bool], deque[_Waiter]] = {}
+        self._lines: dict[tuple[str, Need], deque[_Waiter]] = {}
         self._is_closed = False
 
     def set_memory(self, memory: int) -> None:
@@ -80,10 +92,10 @@ class Shares:
         self._is_closed = True
         self.serve_waiters()
 
-    def grow(self, hold: Hold, size: int, is_reply: bool) -> "asyncio.Future[bool] | None":
-        key = (hold.caller, is_reply)
+    def grow(self, hold: Hold, size: int, need: Need) -> "asyncio.Future[bool] | None":
+        key = (hold.caller, need)
         is_next = key not in self._lines or hold is self.overdrawn
-        if is_next and self._take(hold, size, is_reply):
+        if is_next and self._take(hold, size, need):
             return None
         hold.waiting = granted = asyncio.get_running_loop().create_future()
         self._lines.setdefault(key, deque()).append(_Waiter(hold, size, granted))
@@ -104,23 +116,33 @@ class Shares:
 
     def serve_waiters(self) -> None:
         for key, line in [*self._lines.items()]:
-            waiting = len(line)
-            while line and (line[0].granted.done() or self._take(*line[0][:2], key[1])):
-                if not (granted := line.popleft().granted).done():
-                    granted.set_result(True)
-            if len(line) < waiting:  # It goes to the back, so that callers overdraw in turn.
+            if self._serve(line, key[1]):  # It goes to the back, so that callers overdraw in turn.
                 del self._lines[key]
-                self._lines |= {key: line} if line else {}
+                if line:
+                    self._lines[key] = line
 
-    def _take(self, hold: Hold, size: int, is_reply: bool) -> bool:
-        # Bodies are held for as long as Firecrawl takes, and must leave room for the replies.
-        share = self.share if is_reply else self.share // 2
+    def _serve(self, line: deque[_Waiter], need: Need) -> bool:
+        """Returns whether the line has moved."""
+        waiting = len(line)
+        while line:
+            hold, size, granted = line[0]
+            if not granted.done():  # If it is, it has stopped waiting.
+                if not self._take(hold, size, need):
+                    break
+                granted.set_result(True)
+            line.popleft()
+        return len(line) < waiting
+
+    def _take(self, hold: Hold, size: int, need: Need) -> bool:
         # The overdraft has memory set aside for it, so it takes no room from other callers.
         total = self.total - (self.overdrawn.size if self.overdrawn else 0)
-        is_over = self._held[hold.caller] + size > share or total + size > self.bound
+        is_over = (
+            self._held[hold.caller] + size > self.share * need.value or total + size > self.bound
+        )
         if is_over and not self._is_closed:
             # A caller who has replies to take can make room by itself.
-            if is_reply and self.overdrawn is None and hold.caller not in self._unsent:
+            may_overdraw = need is not Need.BODY and hold.caller not in self._unsent
+            if may_overdraw and self.overdrawn is None:
                 self.overdrawn = hold
             if hold is not self.overdrawn:
                 return False

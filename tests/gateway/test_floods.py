@@ -22,6 +22,7 @@ ANSWERS = {
     "bodies of 85,000 objects": {200, 429},
     "replies that are never read": {None},
     "thousands of pipelines, never read": {None},
+    "thousands of 2 KB bodies with long heads": {200, 429},
     "63 MiB of tiny hits": {502},
 }
 

@@ -51,6 +51,7 @@ class Flood(NamedTuple):
     reply: bytes  # from the upstream, to each request
     connections: int
     reads: bool = True
+    padding: int = 0  # bytes of one more header
     pipelined: int = 1  # requests on each connection
     is_gathered: bool = False  # The upstream answers no call until it has them all.
 
@@ -75,6 +76,7 @@ def _tool(name, id=1):
 
 _NOTHING = response({"success": True, "data": {"web": []}})
 _TINY_HITS = b'{"success":true,"data":{"web":[%b{"url":"a"}]}}'
+_DENSE = {"query": "q", "origin": [{}] * 660}
 _DOMAINS = [f"d{n}.io" for n in range(22_000)]
 
 FLOODS: dict[str, Callable[[], Flood]] = {
@@ -102,6 +104,9 @@ FLOODS: dict[str, Callable[[], Flood]] = {
         "/pipelined", URL, _page(0.065), CROWD, reads=False, pipelined=200
     ),
     "long pipelines": lambda: Flood("/pipelined", URL, _page(0.001), 8, pipelined=1000),
+    "thousands of 2 KB bodies with long heads": lambda: Flood(
+        "/search", _DENSE, _NOTHING, CROWD, padding=12_000, is_gathered=True
+    ),
     "thousands of 60 KB results at once": lambda: Flood(
         "/uncached", _tool("firecrawl_scrape"), _page(0.06), CROWD, is_gathered=True
     ),
@@ -167,6 +172,7 @@ def _request(flood, number):
     text = json.dumps(flood.body, separators=",:")
     body = text.replace('"q"', f'"flood-{number}"').replace(".com/", f".com/flood-{number}")
     head = f"POST {flood.path} HTTP/1.1\r\nHost: localhost\r\nX-Api-Key: hog\r\n"
+    head += f"X-Padding: {'x' * flood.padding}\r\n"
     return f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode()
 
 

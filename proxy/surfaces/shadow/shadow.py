@@ -1,7 +1,7 @@
 """Comparing a shadow's verdict with the live one.
 
-It runs once the reply is settled, never waits, and writes only to the audit line and its tally.
-That is why it cannot change a reply, a request or the ledger.
+It runs once the reply is settled, and writes only to the audit line and its tally. That is why it
+cannot change a reply, a request or the ledger. For a large call, it runs in a turn of its own.
 """
 
 import logging
@@ -14,6 +14,7 @@ from proxy.errors import Refusal
 from proxy.firecrawl.fields import Changes, Values
 from proxy.firecrawl.shapes.shape import Results
 from proxy.gateway.call import Call
+from proxy.gateway.room import HUGE_BODY, LARGE_BODY
 from proxy.policy.auth import KeyAuth
 from proxy.policy.rules.results.rules import ResultRules
 from proxy.surfaces.shadow import differences
@@ -25,6 +26,19 @@ from proxy.telemetry.verdict import ShadowVerdict
 from proxy.wire.messages import Request
 
 log = logging.getLogger(__name__)
+
+
+def needs_turn(request: Request, entry: Entry, call: Call | None) -> bool:
+    """Whether comparing this call is long work."""
+    is_large = request.hold is not None or len(request.body) > LARGE_BODY
+    return is_large and not _stays_unread(request, entry, call)
+
+
+def _stays_unread(request: Request, entry: Entry, call: Call | None) -> bool:
+    """What the live policy refused in order not to parse it, a shadow does not parse either."""
+    if call is None:
+        return len(request.body) > HUGE_BODY
+    return call.judged is None and entry.status in (429, 503) and len(request.body) > LARGE_BODY
 
 
 @final
@@ -39,6 +53,8 @@ class Shadow:
         self._sift_alike = cache(ResultRules.is_same_as)  # Most changes leave most rules alone.
 
     def compare(self, request: Request, entry: Entry, call: Call | None) -> None:
+        if _stays_unread(request, entry, call):
+            return
         try:
             trial = self._try(request, entry, call)
             if call is not None and (screens := self._candidate.screens) is not None:

@@ -146,6 +146,12 @@ def test_routes_callers_teams_and_fields(proxy, path, key, fields, status, expec
     assert verdict(proxy, path, {"query": "q"} | fields, key) == (status, expected)
 
 
+def test_a_large_body_is_judged_only_if_the_live_policy_let_its_caller_in(proxy):
+    body = {"query": "q", "origin": "x" * 20_000}
+    assert verdict(proxy, "/gone", body) == (200, refused("NOT_FOUND", "routes"))
+    assert verdict(proxy, "/same", body, "eve") == (401, None)
+
+
 def test_what_it_does_not_judge_is_no_difference(proxy):
     proxy.upstream.answer(response({}, 500))
     replies = [
