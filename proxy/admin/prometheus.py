@@ -1,5 +1,6 @@
 """The metrics, in Prometheus's text format."""
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from time import time
@@ -17,6 +18,7 @@ from proxy.errors import Refusal
 from proxy.limits.job import Job
 from proxy.limits.standings import Standing
 from proxy.limits.store import StoreError
+from proxy.runtime.memory import heap_in_use
 from proxy.runtime.state import State
 from proxy.telemetry.metrics import BOUNDS, Histogram
 
@@ -35,7 +37,17 @@ class _Collector(Collector):
         self._state, self._read = state, read
 
     def collect(self) -> Iterable[Metric]:
-        return (*_calls(self._state), *_process(self._state), *self._read)
+        return (*_calls(self._state), *_process(self._state), *_allocations(), *self._read)
+
+
+def _allocations() -> Iterator[Metric]:
+    """Resident memory also counts what is free between these, so only they can show a slow leak."""
+    about = "Blocks that Python's objects take."
+    yield GaugeMetricFamily("process_allocated_blocks", about, sys.getallocatedblocks())
+    if (in_use := heap_in_use()) is not None:
+        yield GaugeMetricFamily(
+            "process_heap_bytes", "Bytes of the C heap that are in use.", in_use
+        )
 
 
 async def _stored(state: State) -> list[Metric]:

@@ -7,7 +7,7 @@ from proxy.address import Address
 from proxy.errors import Failure
 from proxy.mock.app import Mock
 from proxy.policy.units import duration
-from proxy.runtime import process
+from proxy.runtime import memory, process
 from proxy.wire import capacity
 from proxy.wire.server import Server
 
@@ -25,7 +25,7 @@ def run(options: Namespace) -> None:
 async def _serve(mock: Mock, address: Address) -> None:
     stop, server = process.stop_signal(), Server(address, mock.handle, capacity.measure(), None)
     await server.start()
-    process.settle_in()
+    memory.settle_in()
     log.info("a mock Firecrawl, whose results are made up, is serving on %s", server.url)
     await stop.wait()
     await server.stop(0)

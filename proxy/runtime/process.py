@@ -1,12 +1,10 @@
 """The process around a service: its event loop, its log, and its signals."""
 
 import asyncio
-import gc
 import logging
 import signal
 import sys
-from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import Coroutine
 from typing import Any
 
 import uvloop
@@ -25,24 +23,6 @@ def run(main: Coroutine[Any, Any, None]) -> None:
         uvloop.run(main)
     finally:
         diagnostics.close()
-
-
-def settle_in() -> None:
-    """Call once start-up is over."""
-    gc.freeze()
-    # Freeing one large block teaches glibc to keep blocks up to that size, where it would
-    # otherwise map and unmap every large reply.
-    bytes(8 << 20)
-
-
-@contextmanager
-def no_collections() -> Iterator[None]:
-    """A load makes many objects and no cycles. Each scan of them would stop every call."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
 
 
 def stop_signal() -> asyncio.Event:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 
 from proxy.errors import Failure
-from proxy.runtime import process
+from proxy.runtime import memory, process
 from proxy.runtime.service import Service
 from proxy.runtime.state import State
 from proxy.wire.capacity import Capacity
@@ -37,7 +37,7 @@ async def serve(
             log.info("console and metrics on %s", admin.url)
         except Failure as failure:
             log.warning("no admin listener: %s", failure)
-        process.settle_in()
+        memory.settle_in()
         log.info("serving policy %s on %s", policy.hash, public.url)
         announce(public.url)
         await stop.wait()

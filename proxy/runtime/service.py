@@ -19,7 +19,7 @@ from proxy.limits.stores import store_at
 from proxy.policy.load import load
 from proxy.policy.model import Policy
 from proxy.runtime.files import PASSED_OVER, Files, Snapshot
-from proxy.runtime.process import no_collections
+from proxy.runtime.memory import keep_giving_back, no_collections
 from proxy.runtime.revocation import Revocations
 from proxy.runtime.shadowing import Shadowing
 from proxy.runtime.state import InForce, Reload, State
@@ -77,6 +77,7 @@ class Service:
         self._shadowing = Shadowing(self.state, self._watch, self._in_place_too)
         # Two tasks, so that a long reload does not hold up a revocation.
         tasks = [asyncio.create_task(each) for each in (self._keep_watch(), self._keep_loading())]
+        tasks.append(asyncio.create_task(keep_giving_back(self.state.capacity.shares)))
         try:
             self._install(InForce(self.policy, self.state, None))
             await self._shadowing.catch_up()

@@ -11,7 +11,7 @@ from proxy.errors import Failure
 from proxy.policy.load import load_shadow
 from proxy.policy.model import Policy
 from proxy.runtime.files import PASSED_OVER, Files
-from proxy.runtime.process import no_collections
+from proxy.runtime.memory import no_collections
 from proxy.runtime.state import State
 from proxy.runtime.watch import POLL, Watch
 from proxy.surfaces.shadow.shadow import Shadow

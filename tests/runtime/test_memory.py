@@ -1,16 +1,23 @@
-"""What the process no longer needs is freed at once, and goes back to the system."""
+"""What the process no longer needs is freed at once."""
 
+import asyncio
 import gc
+import socket
 from pathlib import Path
 
 import pytest
+import uvloop
 
 from proxy.limits.limiter import Limiter
 from proxy.policy.load import load
+from proxy.runtime.memory import no_collections
 from proxy.runtime.state import InForce, State
 from proxy.telemetry.audit import Audit
 from proxy.telemetry.output import Output
 from proxy.wire.capacity import Capacity
+from proxy.wire.connection import Connection, Listener
+from proxy.wire.link import Link
+from proxy.wire.reader import RequestReader
 
 PRESETS = sorted((Path(__file__).parents[2] / "policies").glob("*.yaml"))
 
@@ -24,3 +31,22 @@ def test_a_replaced_policy_is_freed_without_a_collection(path):
     InForce(load(path), state, None)
     assert gc.collect() == 0
     output.close()
+
+
+def test_a_closed_connection_is_freed_without_a_collection():
+    async def scene():
+        capacity = Capacity(8, 8)
+        for each in (Connection(Listener(None, capacity, True)), Link(capacity)):
+            ours, theirs = socket.socketpair()
+            await asyncio.get_running_loop().create_connection(lambda each=each: each, sock=ours)
+            theirs.close()
+        await asyncio.sleep(0.1)
+
+    def alive():
+        return sum(type(each) in (RequestReader, Link) for each in gc.get_objects())
+
+    gc.collect()
+    before = alive()
+    with no_collections():
+        uvloop.run(scene())
+        assert alive() == before

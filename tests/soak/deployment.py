@@ -4,9 +4,8 @@ Redis fails over, the issuer rotates its key, and the block list and the shadow 
 The users' upstream is the mock, over TLS, and it bills only what it serves. So the ledger must
 equal its bill to the credit.
 
-The floods come in turn, round after round. Memory rises for the first few rounds, so it is flat if
-the last round leaves it where the middle one did. Descriptors are counted at the end, since idle
-connections come and go.
+The work comes in rounds, with a rest after each, in which the proxy is checked for leaks. The first
+round has every flood, so that it fills the caches.
 """
 
 import asyncio
@@ -14,13 +13,13 @@ import itertools
 import json
 import random
 from collections import Counter
-from statistics import median
 from time import monotonic
 
 import yaml
 
 from tests.auth.support import PUBLIC
 from tests.soak.client import PATIENCE
+from tests.soak.rests import Rests
 from tests.soak.surroundings import LastingUpstream, RotatingIssuer, Store, server_tls
 from tests.soak.trial import MIB
 from tests.soak.users import Users
@@ -32,8 +31,7 @@ USERS = 12
 LISTED = 20_000  # domains
 MAX_MEMORY = 512  # MiB in use
 MEMORY_CAP = 768 * MIB  # which also counts what is reserved and never used, such as stacks
-MAX_GROWTH = 24  # MiB
-KEPT_DESCRIPTORS = 32  # for full pools of connections to Redis and its sentinel, and watched files
+FLOODS_IN_A_ROUND = 5  # after the first
 FLOODER, BYSTANDER = "keys/hog", "keys/ann"
 PIPELINED = "/pipelined"  # What is still queued when its connection closes never becomes a call.
 
@@ -71,28 +69,37 @@ class Deployment:
         self.changes = Counter()
         self.sent = Counter()  # the calls of the flooder and of the bystander
         self.longest_wait = 0.0
-        self.samples = []  # of memory, after each flood
+        self.floods = 0
+        self._floods = itertools.cycle(floods.FLOODS.items())
         self._is_over = False
         self._write_list(0)
         self.proxy = trial.serve(self._policy(100, shadow="next.yaml"), memory=MEMORY_CAP)
+        self.rests = Rests(trial, self.store, USERS)
 
     async def run(self):
+        end, count = monotonic() + self.trial.seconds, len(floods.FLOODS)
+        while monotonic() < end:
+            await self._round(count, end)
+            self.firecrawl.hang_up()  # or the proxy would rightly keep its idle connections there
+            await self.rests.take()
+            count = FLOODS_IN_A_ROUND
+
+    async def _round(self, count, end):
+        self._is_over = False
         async with asyncio.TaskGroup() as group:
-            for seed in range(USERS):
-                chance = random.Random(seed)
-                group.create_task(self.users.work(f"user-{seed}", chance, lambda: self._is_over))
-            group.create_task(self._flood())
+            for number in range(USERS):
+                chance = random.Random(USERS * self.floods + number)
+                group.create_task(self.users.work(f"user-{number}", chance, lambda: self._is_over))
+            group.create_task(self._flood(count, end))
             group.create_task(self._repeat("failovers", 30, self._fail_over))
             group.create_task(self._repeat("keys", 10, self._rotate))
             group.create_task(self._repeat("lists", 3, self._replace_list))
             group.create_task(self._repeat("shadows", 4, self._replace_shadow))
 
-    async def _flood(self):
-        end, pause = monotonic() + self.trial.seconds, self.trial.seconds / 200
-        for name, make in itertools.cycle(floods.FLOODS.items()):
+    async def _flood(self, count, end):
+        for name, make in itertools.islice(self._floods, count):
             await asyncio.to_thread(self._run_flood, name, make)
-            await asyncio.sleep(pause)
-            self.samples.append(self.proxy.memory())
+            self.floods += 1
             if monotonic() > end:
                 break
         self._is_over = True
@@ -165,35 +172,22 @@ async def deployment(trial):
     company, began = Deployment(trial), monotonic()
     await company.run()
     users, changes = company.users, company.changes
-    trial.note(f"{monotonic() - began:.0f} s, {len(company.samples)} floods")
+    trial.note(f"{monotonic() - began:.0f} s, {company.floods} floods")
     trial.note(f"new: {_counts(changes)}")
     trial.note(f"served: {_counts(users.served)}")
     trial.note(f"{len(users.answered)} calls; store away for: {_counts(users.store_refusals)}")
     trial.note(f"calls: {_counts(company.sent)}, who waited at most {company.longest_wait:.2f} s")
     is_served = users.store_refusals.total() < len(users.answered) / 2
     trial.expect(is_served, "most calls find the store", users.store_refusals)
-    _check_memory(trial, company.samples)
+    trial.note(trial.expect_memory(MAX_MEMORY))
+    company.rests.report()
     ledger = await _check_ledger(trial, company)
-    company.firecrawl.hang_up()
-    await trial.expect_descriptors_back(KEPT_DESCRIPTORS)
     await trial.stop()
     _check_audit(trial, company, ledger)
 
 
 def _counts(counter):
     return ", ".join(f"{count} {name}" for name, count in counter.items())
-
-
-def _check_memory(trial, samples):
-    size = len(floods.FLOODS)
-    rounds = [
-        round(median(samples[end - size : end])) for end in range(size, len(samples) + 1, size)
-    ]
-    trial.note(f"{trial.expect_memory(MAX_MEMORY)}; MiB between floods, by round: {rounds}")
-    if len(rounds) >= 4:
-        trial.expect(rounds[-1] - rounds[len(rounds) // 2] <= MAX_GROWTH, "memory is flat", rounds)
-    else:
-        trial.note("too few rounds to tell whether memory is flat")
 
 
 async def _check_ledger(trial, company):

@@ -43,6 +43,11 @@ class Store:
         self._sentinel = start("sentinel", settings, "--sentinel")
         self.url = f"redis+sentinel://127.0.0.1:{self._sentinel.port}/spend"
 
+    @property
+    def ports(self):
+        """Those to which the proxy keeps a pool of connections."""
+        return self._primary.port, self._sentinel.port
+
     def fail_over(self):
         """Kill the primary, promote the replica, and bring the dead one back as its replica.
 
@@ -91,10 +96,13 @@ class RotatingIssuer(ScriptedIssuer):
     def rotate(self):
         key, name = ec.generate_private_key(ec.SECP256R1()), f"key-{next(self._numbers)}"
         self.keys[:] = [*self.keys[-3:], jwk(key, "ES256", kid=name)]
-        self._signer = key, "ES256", {"kid": name}
+        self._signer, self._tokens = (key, "ES256", {"kid": name}), {}
 
     def token(self, user):
-        return self.signed(*self._signer, sub=user, aud=self._audience)
+        """One for each user and key, since the proxy remembers every token that it verifies."""
+        if user not in self._tokens:
+            self._tokens[user] = self.signed(*self._signer, sub=user, aud=self._audience)
+        return self._tokens[user]
 
 
 class LastingUpstream(Upstream):

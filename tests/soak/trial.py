@@ -7,7 +7,7 @@ import resource
 import tempfile
 import traceback
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from time import monotonic
@@ -18,6 +18,7 @@ from tests.support.processes import Proxy
 
 MIB = 1 << 20
 MAX_DATA = 2048 * MIB  # so that a proxy with no bound dies before the machine does
+ESTABLISHED = "01"  # in /proc/net/tcp
 
 PLAIN_POLICY = """
 version: 1
@@ -42,6 +43,18 @@ class Watched(Proxy):
 
     def descriptors(self):
         return len(list(self._proc("fd").iterdir()))
+
+    def open_files(self):
+        """What each descriptor leads to: a path, a kind such as `pipe`, or a live peer's port."""
+        rows = [line.split() for line in self._proc("net/tcp").read_text().splitlines()[1:]]
+        live = (row for row in rows if row[3] == ESTABLISHED)
+        ports = {f"socket:[{row[9]}]": int(row[2].partition(":")[2], 16) for row in live}
+        found = Counter()
+        for each in self._proc("fd").iterdir():
+            with suppress(FileNotFoundError):
+                target = str(each.readlink())
+                found[ports.get(target, re.sub(r":\[\d+]", "", target))] += 1
+        return found
 
     def processor_time(self):
         user, system = self._proc("stat").read_text().rpartition(")")[2].split()[11:13]
@@ -123,9 +136,9 @@ class Trial:
         reply = await self.ask(search("answer"))
         self.expect(reply and reply.status == 200, f"a search is served {when}", reply)
 
-    async def expect_descriptors_back(self, kept=0):
+    async def expect_descriptors_back(self):
         before, measure = self._descriptors, self.proxy.descriptors
-        await self.eventually("descriptors come back", measure, lambda now: now <= before + kept)
+        await self.eventually("descriptors come back", measure, lambda now: now <= before)
         self.note(f"descriptors: {before} before, {measure()} after")
 
     def expect_memory(self, most):
