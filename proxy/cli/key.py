@@ -12,7 +12,7 @@ import yaml
 from proxy.cli.terminal import Terminal
 from proxy.credentials import digest_of
 from proxy.errors import Failure
-from proxy.policy.source import scalars
+from proxy.policy.source.name import checked_name
 
 
 def run(options: Namespace) -> None:
@@ -42,7 +42,7 @@ def _check(options: Namespace) -> None:
         raise Failure("the prefix must fit in a header and a path; use A-Z a-z 0-9 _ . ~ -")
     for name in (*options.names, *filter(None, [options.team])):
         try:
-            scalars.name(name.strip())
+            checked_name(name.strip())
         except ValueError as error:
             raise Failure(f"{name!r} {error}") from None
     [(name, times)] = Counter(map(str.strip, options.names)).most_common(1)

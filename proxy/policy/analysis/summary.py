@@ -56,7 +56,10 @@ def summarise(policy: Policy) -> Summary:
     listed: dict[Limit, list[Endpoint]] = defaultdict(list)
     for route in policy.routes.values():
         for endpoint in route.endpoints:
-            admitted = set(filter(endpoint.admits, reach.teams_at(route, teams, endpoint)))
+            present = reach.teams_at(route, teams, endpoint)
+            if endpoint.only_teams is not None:  # Else each route would turn away every team in turn.
+                present = present.intersection(endpoint.only_teams)
+            admitted = set(filter(endpoint.admits, present))
             entries = [each for each in route.auth if endpoint.admits_entry(each.name)]
             is_open = route.anonymous and endpoint.admits_entry(ANONYMOUS)
             special = sorted(
@@ -66,7 +69,11 @@ def summarise(policy: Policy) -> Summary:
             if others := admitted.difference(special):
                 groups.insert(0, (None, others))
             for team, members in groups:
-                callers = [_callers(each, route) for each in entries if teams[each.name] & members]
+                callers = [
+                    _callers(each, route)
+                    for each in entries
+                    if not members.isdisjoint(teams[each.name])
+                ]
                 callers += ["anyone, with no credential"] * (is_open and None in members)
                 rules = endpoint.rules_for(next(iter(members)))
                 rows.append(row := _row(endpoint, team, callers, rules))

@@ -10,9 +10,10 @@ from proxy.policy.limits import Limit
 from proxy.policy.model import Everyone, TeamRules, Upstream
 from proxy.policy.problems import Place
 from proxy.policy.source.context import Context
-from proxy.policy.source.document import Scalar
 from proxy.policy.source.language import PolicySection
 from proxy.policy.source.section import Section
+
+MOST_HINTS = 50  # Each searches every known name, and a generated policy can misspell thousands.
 
 
 class Names:
@@ -28,6 +29,7 @@ class Names:
         self.used: set[tuple[str, str]] = set()
         self.teams: dict[str, Place] = {}  # that callers can have, and where each is first named
         self.key_holders: set[str] = set()
+        self._hints: dict[tuple[str, str], str] = {}
         for entry, section in root.auth.items():
             keys = read_keys(section, context)
             self.auth[entry] = compile_auth(entry, section, keys, context)
@@ -35,10 +37,8 @@ class Names:
                 self.key_holders.add(f"{entry}/{name}")
                 if key.team and key.team not in self.teams:
                     self.teams[key.team] = key.at("team")
-            # Each item of the list knows its line, and looking them up one by one would be slow.
-            listed = section.source["teams"] if section.teams else ()
-            for item in [listed] if isinstance(listed, Scalar) else listed:
-                self.teams.setdefault(item.strip(), item.place)
+            for team in section.teams:
+                self.teams.setdefault(team, section.at("teams", team))
 
     def find(self, table: str, name: str, place: Place) -> Any:
         """The entry of `auth`, `limits` or `upstreams` with this name, or None."""
@@ -47,7 +47,9 @@ class Names:
         if name not in entries and table not in self.root.unread:
             known = [*entries, "none"] if table == "auth" else [*entries]
             advice = f"use {listing(known)}" if entries else "define it there"
-            message = f"{shorten(name)} is not in the top-level {table}{suggestion(name, known)}"
+            message = (
+                f"{shorten(name)} is not in the top-level {table}{self._hint(table, name, known)}"
+            )
             self.context.error(place, f"{message}; {advice}")
         return entries.get(name)
 
@@ -57,6 +59,11 @@ class Names:
 
     def check_team(self, team: str, place: Place) -> None:
         if team not in self.teams:
-            hint = suggestion(team, self.teams)
+            hint = self._hint("teams", team, self.teams)
             message = f"no key or OAuth entry names the team {team}{hint}, so nobody is in it"
             self.context.warn(place, message)
+
+    def _hint(self, table: str, name: str, known: Iterable[str]) -> str:
+        if (table, name) not in self._hints and len(self._hints) < MOST_HINTS:
+            self._hints[table, name] = suggestion(name, known)
+        return self._hints.get((table, name), "")

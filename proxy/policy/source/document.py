@@ -5,6 +5,7 @@ Scalars stay text until a key says what they mean, so `no` can be Norway and `00
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, Self
 
 import yaml
@@ -42,6 +43,11 @@ class Seq(list["Node"]):
     def __init__(self, place: Place, *items: "Node") -> None:
         super().__init__(items)
         self.place = place
+
+    @cached_property
+    def places(self) -> dict[str, Place]:
+        """Where each text is first listed."""
+        return {item: item.place for item in reversed(self) if isinstance(item, Scalar)}
 
 
 class Map(dict[str, "Node"]):

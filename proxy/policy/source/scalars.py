@@ -29,6 +29,7 @@ from proxy.policy.rules.screens.catalogue import DETECTORS
 from proxy.policy.source import lists
 from proxy.policy.source.context import Context
 from proxy.policy.source.document import KEY_SIZE, Map, Node, Scalar, Seq, as_json
+from proxy.policy.source.name import checked_name
 from proxy.policy.syntax import COUNT, COUNT_PATTERN, SIZE, Syntax, count
 from proxy.policy.units import Figure, duration, memory
 
@@ -38,12 +39,6 @@ TRUTHS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
 MAX_VALUE = 100_000  # the size of one value that is walked whole, aliases written out
 
 _SHORT_PERIODS = {"s": "second", "sec": "second", "min": "minute", "h": "hour", "d": "day"}
-
-
-def name(text: str) -> str:
-    if not text or not text.isprintable() or len(text) > 200:
-        raise ValueError("is not a name; use 1 to 200 printable characters")
-    return text
 
 
 def _version(text: str) -> int:
@@ -254,7 +249,7 @@ def written_as(syntax: Syntax | None) -> Any:
     return Annotated[frozenset[one], Several(), AfterValidator(syntax.collect)]
 
 
-Name = Annotated[str, _scalar(name, "string", "number", "boolean")]
+Name = Annotated[str, _scalar(checked_name, "string", "number", "boolean")]
 Version = Annotated[int, _scalar(_version, "integer")]
 Flag = Annotated[bool, _scalar(_flag, "boolean")]
 Count = Annotated[int, _scalar(COUNT.parse, *COUNT.types)]

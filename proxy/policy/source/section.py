@@ -27,7 +27,7 @@ from pydantic_core import CoreSchema, ErrorDetails, PydanticUseDefault
 from proxy.errors import closest, listing, shorten, suggestion
 from proxy.policy.problems import Place
 from proxy.policy.source.context import Context
-from proxy.policy.source.document import Map, Node, Scalar, is_null
+from proxy.policy.source.document import Map, Node, Scalar, Seq, is_null
 from proxy.policy.source.scalars import context_of, written_as
 from proxy.policy.syntax import Setting
 
@@ -89,8 +89,8 @@ class Section(BaseModel):
         for key in keys:
             if isinstance(node, Map) and key in node:
                 place, node = node.at(key), node[key]
-            elif isinstance(node, list):
-                place = next((item.place for item in node if item == key), place)
+            elif isinstance(node, Seq):
+                place = node.places.get(key, place)
         return place
 
     @property
