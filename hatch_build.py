@@ -23,17 +23,20 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 ROOT = Path(__file__).resolve().parent
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 SETTINGS = PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["hooks"]["custom"]
+# Inlining across modules saves 3% of a small call. Not every linker can do it.
+WHOLE_PROGRAM = ["-flto=auto", "-fno-plt"]
 
 
-def has_compiler() -> bool:
-    """Whether a C file that includes Python's headers can be compiled here."""
+def can_compile(*flags: str) -> bool:
+    """Whether a library that includes Python's headers can be built here, with these flags."""
     compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc")
-    command = [*compiler, "-I", sysconfig.get_path("include"), "-fsyntax-only", "-x", "c", "-"]
-    try:
-        subprocess.run(command, input=b"#include <Python.h>\n", capture_output=True, check=True)
-    except (OSError, subprocess.CalledProcessError):
-        return False
-    return True
+    with TemporaryDirectory() as folder:
+        Path(folder, "probe.c").write_text("#include <Python.h>\nint probe;\n")
+        command = [*compiler, *flags, "-I", sysconfig.get_path("include"), "-shared", "probe.c"]
+        try:
+            return subprocess.run(command, cwd=folder, capture_output=True).returncode == 0
+        except OSError:
+            return False
 
 
 def should_compile() -> bool:
@@ -42,7 +45,7 @@ def should_compile() -> bool:
         sys.exit(f"FIRESCREEN_BUILD must be compiled or interpreted, not {wanted!r}")
     if wanted == "interpreted":
         return False
-    if has_compiler():
+    if can_compile():
         return True
     lack = "there is no C compiler, or Python's headers are missing"
     if wanted == "compiled":
@@ -100,13 +103,15 @@ def compile_copy(folder: Path) -> None:
             [*mypy_flags, *SETTINGS["modules"]],
             group_name="proxy.native",
             multi_file=True,
-            opt_level="2",
+            opt_level="3",
             debug_level="0",
         )
+        flags = WHOLE_PROGRAM if can_compile(*WHOLE_PROGRAM) else []
         for extension in extensions:
             extension.include_dirs.append("build/proxy")  # where mypyc wrote the library's headers
             # A newer C compiler has new warnings, which must not fail an install.
-            extension.extra_compile_args = [*extension.extra_compile_args, "-Wno-error"]
+            extension.extra_compile_args = [*extension.extra_compile_args, *flags, "-Wno-error"]
+            extension.extra_link_args = ["-O3", *flags]
         command = OnEveryCore(Distribution({"ext_modules": extensions}))
         command.build_lib = "."
         command.ensure_finalized()

@@ -57,7 +57,9 @@ def summarise(policy: Policy) -> Summary:
     for route in policy.routes.values():
         for endpoint in route.endpoints:
             present = reach.teams_at(route, teams, endpoint)
-            if endpoint.only_teams is not None:  # Else each route would turn away every team in turn.
+            if (
+                endpoint.only_teams is not None
+            ):  # Else each route would turn away every team in turn.
                 present = present.intersection(endpoint.only_teams)
             admitted = set(filter(endpoint.admits, present))
             entries = [each for each in route.auth if endpoint.admits_entry(each.name)]
