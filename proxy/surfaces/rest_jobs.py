@@ -4,14 +4,13 @@ import re
 from datetime import UTC, datetime
 from urllib.parse import quote
 
-import msgspec
-
 from proxy import jsontext
 from proxy.auth.forwarded import origin_of
 from proxy.errors import Refusal
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.operation import JobKind
 from proxy.firecrawl.shapes.failures import FAILURES
+from proxy.firecrawl.shapes.status import with_open_pages
 from proxy.gateway.call import Call
 from proxy.gateway.gateway import Gateway
 from proxy.limits.job import Job
@@ -53,7 +52,7 @@ class RestJobs:
             envelope["next"] = f"{link}?skip={after}" + (f"&limit={limit}" if limit else "")
         if endpoint.reply == "v2":
             return Response(200, jsontext.encode(envelope))
-        opened = msgspec.json.decode(jsontext.encode(envelope))
+        opened = with_open_pages(envelope)
         if endpoint.reply == "text":
             return Response(200, kind.shape.as_text(opened).encode(), "", TEXT)
         return Response(200, jsontext.encode(kind.shape.as_v1(opened)))

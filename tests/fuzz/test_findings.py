@@ -85,3 +85,14 @@ def test_the_seeds_of_a_target_reach_the_code_that_it_is_for(target, owner, name
     with Rig() as rig, pytest.raises(ZeroDivisionError):  # A crash may leave a rig unfit for more.
         for seed in SEEDS[target]:
             TARGETS[target](rig, seed)
+
+
+@pytest.mark.parametrize("target", ["looks", "statuses", "status_tools", "errors"])
+@pytest.mark.parametrize(
+    "value",
+    [b"1e999", b"9" * 4400, b"[" * 300 + b"]" * 300, b"[" * 3000 + b"]" * 3000],
+    ids=["infinite", "endless", "deep", "bottomless"],
+)
+def test_a_page_with_a_value_that_python_cannot_hold_is_handled(rig, target, value):
+    page = b'{"json": %s, "metadata": {"sourceURL": "https://a.test/"}}' % value
+    TARGETS[target](rig, b'{"status": "completed", "completed": 1, "data": [%s]}' % page)

@@ -12,7 +12,7 @@ from proxy.firecrawl.shapes.decoded import Hit, Metadata, PagesEnvelope, StatusE
 from proxy.firecrawl.shapes.layout import Layout, as_json, as_prose
 from proxy.firecrawl.shapes.page import page_as_text, page_as_v1
 from proxy.firecrawl.shapes.page_texts import rewrite_page
-from proxy.firecrawl.shapes.reply import Reply, objects, parse
+from proxy.firecrawl.shapes.reply import UNREADABLE, Reply, not_firecrawl, objects, parse
 from proxy.firecrawl.shapes.shape import Results, Rewrite, Shape
 from proxy.firecrawl.shapes.text import indented, labelled, lines, text, warning_line
 
@@ -129,6 +129,14 @@ class AnswerStatus(StatusShape):
         if envelope["status"] != "completed":
             return _heading(envelope, "")
         return "\n\n".join(filter(None, [indented(envelope.get("data")), warning_line(envelope)]))
+
+
+def with_open_pages(envelope: Values) -> Values:
+    """The same status, with the pages that were still bytes decoded."""
+    try:
+        return jsontext.decode_reply(jsontext.encode(envelope))
+    except UNREADABLE:
+        raise not_firecrawl() from None
 
 
 def _as_hit(metadata: Metadata | None) -> Hit:

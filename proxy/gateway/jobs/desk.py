@@ -10,14 +10,12 @@ from contextlib import suppress
 from time import monotonic
 from typing import Any, NamedTuple, TypeVar
 
-import msgspec
-
 from proxy import jsontext
 from proxy.errors import Refusal
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.shapes.failures import FAILURES
 from proxy.firecrawl.shapes.pdf_warnings import add_warning, warn_of_cut_pdfs
-from proxy.firecrawl.shapes.reply import Reply
+from proxy.firecrawl.shapes.reply import UNREADABLE, Reply
 from proxy.firecrawl.shapes.shape import Results
 from proxy.firecrawl.shapes.started import is_job_id
 from proxy.firecrawl.shapes.status import ENDED, Status
@@ -128,8 +126,8 @@ class Desk:
         answer = await self._polls.delete(call, self._contact(job), job, patience)
         await self._settled(call, job)
         try:
-            return jsontext.encode(msgspec.json.decode(jsontext.as_utf8(answer.body), type=Values))
-        except msgspec.DecodeError:
+            return jsontext.encode(jsontext.decode_reply(jsontext.as_utf8(answer.body)))
+        except UNREADABLE:
             raise self._contact(job).refusal(answer) from None
 
     def _rules(self, call: Call, reader: Endpoint, job: Job) -> ResultRules:

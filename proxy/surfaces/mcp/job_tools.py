@@ -5,8 +5,6 @@ from contextlib import suppress
 from time import monotonic
 from typing import Any
 
-import msgspec
-
 from proxy import jsontext
 from proxy.auth.caller import Caller
 from proxy.errors import Refusal
@@ -15,7 +13,7 @@ from proxy.firecrawl.fields import HOST_EXTRAS, Field, Values, amount, essential
 from proxy.firecrawl.kinds import PHRASE
 from proxy.firecrawl.operation import JobKind
 from proxy.firecrawl.shapes.layout import as_json, as_prose
-from proxy.firecrawl.shapes.status import ENDED
+from proxy.firecrawl.shapes.status import ENDED, with_open_pages
 from proxy.firecrawl.shapes.text import lines
 from proxy.gateway.call import Call
 from proxy.gateway.gateway import Gateway
@@ -179,7 +177,7 @@ def _said(id: str, skip: int) -> str:
 
 def _result(call: Call, tool: Endpoint, kind: JobKind, envelope: Values, advice: str) -> Result:
     """The advice is in the data too, since some hosts show a model nothing else."""
-    opened = msgspec.json.decode(jsontext.encode(envelope))
+    opened = with_open_pages(envelope)
     if tool.reply != "text":
         said = opened | ({"advice": advice} if advice else {})
         return tools.result(call, kind.shape.lay_out_envelope(said, tool.reply))
