@@ -33,7 +33,7 @@ class Step:
     """Awaiting it lets the others of the batch catch up."""
 
     def __init__(self) -> None:
-        self._once = (self,)
+        self._once: tuple[Step, ...] = (self,)
 
     def __await__(self) -> Yielding:
         return cast(Yielding, iter(self._once))  # An iterator costs less than a generator.

@@ -6,7 +6,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from proxy.domains import Domains, host_of, normalise, tails_of
-from proxy.policy.rules.results.sieve import Glance
+from proxy.firecrawl.shapes.decoded import Hit
+from proxy.policy.rules.results.group import Group
+from proxy.policy.rules.results.sieve import Glance, Sieve
 from proxy.urls import canonical
 
 LABELS = ["a", "b", "test", "test", "gov", "xn--", "xn--a", "xn--bcher-kva", "-", "1", "0x7f", ""]
@@ -83,27 +85,31 @@ def test_many_urls_have_the_same_tails_as_a_few():
 
 
 @settings(max_examples=500, derandomize=True, deadline=None)
-@given(st.lists(urls(), min_size=1, max_size=4), st.frozensets(st.sampled_from(NAMES), max_size=2))
+@given(
+    st.lists(urls(), min_size=1, max_size=4),
+    st.frozensets(st.sampled_from(NAMES), min_size=1, max_size=2),
+)
 @example(["https://b.gov/", "https://b.a.test/"], frozenset(["a.test"]))
 @example(["https://a.test./"], frozenset(["a.test"]))
 @example(
     ["https://b.gov/\nhttps://b.gov/", "https://a.test/", "https://b.gov/"], frozenset(["a.test"])
 )
-@example(["https://b.gov/", ""], frozenset())
+@example(["https://b.gov/", ""], frozenset(["a.test"]))
 def test_a_glance_clears_only_urls_that_no_domain_covers(urls, names):
-    suspects = Glance(names).suspects(urls)
-    assert set(suspects) <= set(range(len(urls)))
-    for url in (url for position, url in enumerate(urls) if position not in suspects):
-        assert not Domains(names).covers(browser_host(url))
-        assert browser_host(url) or "xn--" in url
+    if Glance(names).clears(urls):
+        assert not any(Domains(names).covers(browser_host(url)) for url in urls)
+        assert all(browser_host(url) or "xn--" in url for url in urls)
 
 
 def test_a_glance_clears_plain_urls():
-    urls = [
-        "https://www.b.test/a.test/",
-        "https://b.a.test/",
-        "http://c.d/",
-        "//c.d",
-        "http://b.gov/",
-    ]
-    assert Glance(frozenset(["a.test", "gov"])).suspects(urls) == [1, 3, 4]
+    glance = Glance(frozenset(["a.test", "gov", "[::1]", "x-y_z.test"]))
+    assert glance.clears(["https://www.b.test/caf\u00e9", "http://c.d/"])
+    for url in ("https://b.a.test/", "http://b.gov/", "http://x-y_z.test/", "http://c.d/\ud800"):
+        assert not glance.clears(["http://c.d/", url])
+
+
+def test_hits_are_removed_by_their_own_position_in_a_long_list():
+    urls = [f"https://{'a' if n in (0, 24, 25, 77) else 'b'}.test/{n}" for n in range(78)]
+    group = Group("web", [Hit(url) for url in urls])
+    Sieve((), (Domains(["a.test"]),)).sift(group, {})
+    assert group.gone == {0, 24, 25, 77}

@@ -1,8 +1,11 @@
 """Finding the hits that domain lists rule out."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Final, final
+
+from pydantic_core import SchemaValidator, core_schema
 
 from proxy.domains import Domains, tails_of
 from proxy.firecrawl.fields import Values
@@ -10,8 +13,9 @@ from proxy.firecrawl.shapes.decoded import Hit
 from proxy.policy.rules.lists.domain_list import DomainList
 from proxy.policy.rules.results.group import Group
 
-_FEW_DOMAINS: Final = 24  # Up to here, a glance is quicker than reading every host.
+_FEW_DOMAINS: Final = 200  # Up to here, a glance is quicker than reading every host.
 _FEW_URLS: Final = 1000
+_RUN: Final = 25
 
 Lists = tuple[DomainList, ...]  # never merged, since one long list may serve a thousand routes
 
@@ -32,42 +36,38 @@ class Sieve:
             deny, glance = (*deny, Domains(asked["deny_domains"])), None
         if not (allow or deny):
             return
-        if glance is None or len(group.urls) > _FEW_URLS:
+        if glance is None or len(group.urls) > _FEW_URLS:  # Other rules need a map's tails anyway.
             gone = _ruled_out(group.urls, group.tails(), allow, deny)
         else:
-            gone = _ruled_out_among(glance.suspects(group.urls), group.urls, allow, deny)
+            gone = _ruled_out_after(glance, group.urls, allow, deny)
         for position in gone:
             if not _is_paper(group.hits[position]):
                 group.gone.add(position)
         if group.redirects:  # A fetched page must also pass where its redirects ended.
             positions, ends = list(group.redirects), list(group.redirects.values())
-            suspects = list(range(len(ends))) if glance is None else glance.suspects(ends)
-            for each in _ruled_out_among(suspects, ends, allow, deny):
+            for each in _ruled_out_after(glance, ends, allow, deny):
                 group.gone.add(positions[each])
 
 
 @final
 class Glance:
-    """One pass that clears the URLs which are plain and on none of a few domains."""
+    """Proves, without reading each host, that URLs are plain and on none of a few domains."""
 
     def __init__(self, few: frozenset[str]) -> None:
-        endings = "".join([f"(?<!{re.escape(domain)})" for domain in few])
-        self._search = re.compile(rf"\n(?!https?://[a-z0-9.-]*\.[a-z]++{endings}/)").search
+        self._names_any = _matcher("|".join([f"{re.escape(domain)}/" for domain in few]))
 
-    def suspects(self, urls: list[str]) -> list[int]:
-        """The positions of the URLs that it does not clear."""
-        lines = "\n" + "\n".join(urls)
-        positions: list[int] = []
-        position, start = -1, 0
-        while urls and (found := self._search(lines, start)) is not None:
-            position += lines.count("\n", start, found.end())
-            positions.append(position)
-            start = found.end()
-        if positions and lines.count("\n") != len(urls):  # One holds a line break.
-            return list(range(len(urls)))
-        return positions
+    def clears(self, urls: list[str]) -> bool:
+        lines = "\n".join(urls)
+        return _are_plain(lines) and not self._names_any(lines)
 
 
+def _matcher(pattern: str) -> Callable[[str], bool]:
+    """pydantic's regular expressions are Rust's, which are twice as fast at this as Python's."""
+    return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
+
+
+_PLAIN: Final = r"https?://[a-z0-9.-]*\.[a-z]+/[^\n]*"
+_are_plain: Final = _matcher(rf"\A{_PLAIN}(?:\n{_PLAIN})*\z")
 _glance_for: Final = lru_cache(256)(Glance)
 
 
@@ -83,11 +83,16 @@ def _ruled_out(urls: list[str], tails: list[str], allow: Lists, deny: Lists) -> 
     return gone
 
 
-def _ruled_out_among(suspects: list[int], urls: list[str], allow: Lists, deny: Lists) -> list[int]:
-    if not suspects:
-        return suspects
-    chosen = [urls[position] for position in suspects]
-    return [suspects[each] for each in _ruled_out(chosen, tails_of(chosen), allow, deny)]
+def _ruled_out_after(
+    glance: Glance | None, urls: list[str], allow: Lists, deny: Lists
+) -> list[int]:
+    """The same. Hosts are read only in the runs of URLs that a glance does not clear."""
+    gone: list[int] = []
+    for start in range(0, len(urls), _RUN):
+        run = urls[start : start + _RUN]
+        if glance is None or not glance.clears(run):
+            gone += [start + each for each in _ruled_out(run, tails_of(run), allow, deny)]
+    return gone
 
 
 def _is_paper(hit: Hit) -> bool:
