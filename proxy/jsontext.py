@@ -114,9 +114,14 @@ def is_text(value: object) -> TypeGuard[Text]:
 
 def join_escaped(texts: Iterable[Text]) -> bytes:
     """Texts as the inside of one JSON string."""
-    return b"".join(
-        [memoryview(each if isinstance(each, Raw) else encode(each))[1:-1] for each in texts]
-    )
+    return b"".join([_inside(each) for each in texts])
+
+
+def _inside(text: Text) -> memoryview:
+    # Not one expression, in which mypyc would trust msgspec's stubs that a `Raw` is `bytes`.
+    if isinstance(text, Raw):
+        return memoryview(text)[1:-1]
+    return memoryview(encode(text))[1:-1]
 
 
 def join_utf8(texts: Iterable[Text]) -> bytes:
@@ -137,7 +142,7 @@ def cut(text: Text, most: int) -> Text:
         return as_str(text)[:most]
     if len(text) <= most:  # It has no more characters than bytes.
         return text
-    string, start, found = memoryview(text)[1:-1], 0, 0
+    string, start, found = _inside(text), 0, 0
     while start < len(string):
         # The characters still wanted are taken to be as long as those so far, and a little longer.
         length = (most - found) * start * 9 // (8 * found) if found else most
@@ -152,10 +157,11 @@ def cut(text: Text, most: int) -> Text:
 def _decode_up_to(string: memoryview, start: int, end: int) -> tuple[str, int]:
     """The characters from `start` that are whole before `end`, and where the next one begins."""
     for stop in range(end, end - _LONGEST_CHARACTER, -1):
-        try:
-            return _decode_str(b"".join([b'"', string[start:stop], b'"'])), stop
-        except (msgspec.DecodeError, UnicodeDecodeError):  # It stops inside a character.
-            pass
+        if stop == len(string) or string[stop] & 0xC0 != 0x80:  # not inside a character of UTF-8
+            try:
+                return _decode_str(b"".join([b'"', string[start:stop], b'"'])), stop
+            except msgspec.DecodeError:  # inside an escape
+                pass
     raise msgspec.DecodeError("not a JSON string")
 
 

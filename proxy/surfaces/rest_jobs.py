@@ -10,12 +10,11 @@ from proxy.errors import Refusal
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.operation import JobKind
 from proxy.firecrawl.shapes.failures import FAILURES
-from proxy.firecrawl.shapes.status import with_open_pages
 from proxy.gateway.call import Call
 from proxy.gateway.gateway import Gateway
 from proxy.limits.job import Job
 from proxy.policy.model import Endpoint, Policy
-from proxy.wire.messages import TEXT, Request, Response
+from proxy.wire.messages import JSON, TEXT, Request, Response
 
 _is_count = re.compile("[0-9]{1,9}").fullmatch
 
@@ -50,12 +49,8 @@ class RestJobs:
         if after is not None:
             link = self._link(request, endpoint, path_key, in_path["id"].lower())
             envelope["next"] = f"{link}?skip={after}" + (f"&limit={limit}" if limit else "")
-        if endpoint.reply == "v2":
-            return Response(200, jsontext.encode(envelope))
-        opened = with_open_pages(envelope)
-        if endpoint.reply == "text":
-            return Response(200, kind.shape.as_text(opened).encode(), "", TEXT)
-        return Response(200, jsontext.encode(kind.shape.as_v1(opened)))
+        body = kind.shape.render_envelope(envelope, endpoint.reply)
+        return Response(200, body, "", TEXT if endpoint.reply == "text" else JSON)
 
     def _link(self, request: Request, endpoint: Endpoint, path_key: bytes | None, id: str) -> str:
         """It names the proxy, since some clients follow it with their key."""

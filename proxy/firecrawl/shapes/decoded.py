@@ -94,10 +94,8 @@ LONG_TEXTS = ("markdown", "html", "rawHtml")
 
 _Scalar = str | int | float | bool | None
 _RawPage = dict[str, Raw]
-RAW_PAGES: "tuple[json.Decoder[Any], ...]" = (
-    json.Decoder(dict[str, dict[str, list[_RawPage]] | list[_RawPage] | _Scalar]),
-    json.Decoder(dict[str, _RawPage | _Scalar]),
-)
+RAW_PAGE = json.Decoder(dict[str, _RawPage | _Scalar])
+RAW_PAGES = json.Decoder(dict[str, dict[str, list[_RawPage]] | list[_RawPage] | _Scalar])
 
 _page = _having(LONG_TEXTS, core_schema.nullable_schema(core_schema.bytes_schema()))
 _pages = core_schema.list_schema(_page)

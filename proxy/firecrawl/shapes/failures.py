@@ -1,20 +1,21 @@
 """The list of a job's pages that failed, or that robots.txt forbids."""
 
+from typing import Final, final
+
 import msgspec
 
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.shapes.decoded import FailuresEnvelope, Hit
-from proxy.firecrawl.shapes.layout import Layout, as_json
 from proxy.firecrawl.shapes.reply import Reply, parse, tidy_hits
-from proxy.firecrawl.shapes.shape import Results, Rewrite, Shape
+from proxy.firecrawl.shapes.shape import Rewrite, Shape
 
-_decoder = msgspec.json.Decoder(FailuresEnvelope)
+_decoder: Final = msgspec.json.Decoder(FailuresEnvelope)
 
 
+@final
 class Failures(Shape):
-    noun = "failed pages"
-    has_urls = True
-    has_groups = True
+    def __init__(self) -> None:
+        super().__init__("failed pages", has_urls=True, has_groups=True)
 
     def read(self, body: bytes) -> Reply:
         body, found, _ = parse(body, _decoder, lambda envelope: tidy_hits(envelope.get("errors")))
@@ -27,8 +28,5 @@ class Failures(Shape):
     def rewrite(self, envelope: Values, reply: Reply, rewrite: Rewrite) -> None:
         """It holds no text of a page."""
 
-    def lay_out(self, results: Results, values: Values, form: str) -> Layout:
-        return as_json(self.envelope(results))
 
-
-FAILURES = Failures()
+FAILURES: Final = Failures()

@@ -1,16 +1,17 @@
 """A reply that holds a few figures, and nothing from any site."""
 
+from typing import final
+
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.shapes.layout import Layout, as_json
 from proxy.firecrawl.shapes.reply import Reply
 from proxy.firecrawl.shapes.shape import Results, Rewrite, Shape
 
 
+@final
 class Figures(Shape):
-    forms = ("v2", "v1")
-    noun = "figures"
-    has_urls = False
-    has_groups = False
+    def __init__(self) -> None:
+        super().__init__("figures", has_urls=False, has_groups=False, forms=("v2", "v1"))
 
     def read(self, body: bytes) -> Reply:
         return Reply(body, {}, 1, None)

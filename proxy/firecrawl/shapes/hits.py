@@ -1,6 +1,6 @@
 """The reply to a search: groups of hits, each of which may hold its page."""
 
-from typing import Final
+from typing import Final, final
 
 import msgspec
 
@@ -21,11 +21,12 @@ _KNOWN_GROUPS: Final = ("web", "news", "images")
 _decoder: Final = msgspec.json.Decoder(HitsEnvelope)
 
 
+@final
 class Hits(Shape):
-    forms = ("v2", "v1", "sources", "text")
-    noun = "hits"
-    has_urls = True
-    has_groups = True
+    def __init__(self) -> None:
+        super().__init__(
+            "hits", has_urls=True, has_groups=True, forms=("v2", "v1", "sources", "text")
+        )
 
     def read(self, body: bytes) -> Reply:
         return _read(body, None)

@@ -1,6 +1,6 @@
 """The reply to a map: a list of links."""
 
-from typing import Final
+from typing import Final, final
 
 import msgspec
 
@@ -15,11 +15,10 @@ from proxy.firecrawl.shapes.text import NOTHING, one_line
 _decoder: Final = msgspec.json.Decoder(LinksEnvelope)
 
 
+@final
 class Links(Shape):
-    forms = ("v2", "v1", "text")
-    noun = "links"
-    has_urls = True
-    has_groups = True
+    def __init__(self) -> None:
+        super().__init__("links", has_urls=True, has_groups=True, forms=("v2", "v1", "text"))
 
     def read(self, body: bytes) -> Reply:
         body, found, _ = decode(body, _decoder, _tidy)

@@ -3,8 +3,9 @@
 Its `data` holds groups of pages, a list of pages, or one page. Any other reply has no outline.
 """
 
+import re
 from collections.abc import Callable
-from typing import Any, final
+from typing import Any, Final, final
 
 import msgspec
 from msgspec import Raw
@@ -12,8 +13,13 @@ from pydantic_core import ValidationError
 
 from proxy import jsontext
 from proxy.firecrawl.fields import Values
-from proxy.firecrawl.shapes.decoded import LONG_TEXTS, PLAIN_PAGES, RAW_PAGES
+from proxy.firecrawl.shapes.decoded import LONG_TEXTS, PLAIN_PAGES, RAW_PAGE, RAW_PAGES
 from proxy.jsontext import Text, Utf8
+
+# How `data` begins picks the decoder: with a list of objects, or with one page's first value.
+# A wrong guess only means that there is no outline, or one that sets nothing aside.
+_HEAD: Final = 4 << 10
+_find_data: Final = re.compile(rb'"data":\s*((?:\{\s*"\w+":\s*)?\[\s*[{\]])?').search
 
 
 @final
@@ -44,12 +50,12 @@ Outliner = Callable[[bytes], Outline | None]
 
 def with_json_texts(body: bytes) -> Outline | None:
     """For texts that will be cut, or sent as JSON."""
-    for decoder in RAW_PAGES:
-        try:
-            return Outline(decoder.decode(body), False)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            pass
-    return None
+    if (data := _find_data(body, 0, _HEAD)) is None:
+        return None
+    try:
+        return Outline((RAW_PAGES if data[1] else RAW_PAGE).decode(body), False)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
 
 
 def with_plain_texts(body: bytes) -> Outline | None:

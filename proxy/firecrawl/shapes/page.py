@@ -1,6 +1,6 @@
 """The reply to a scrape: one page."""
 
-from typing import Final
+from typing import Final, final
 
 import msgspec
 
@@ -18,15 +18,20 @@ from proxy.jsontext import Text
 NO_CONTENT: Final = "No content available"
 
 _TEXTS: Final = ("markdown", "html", "rawHtml", "links", "screenshot")  # first, and in this order
+_ASIDE: Final = ("metadata", "warning")
 _decoder: Final = msgspec.json.Decoder(PageEnvelope)
 
 
+@final
 class Page(Shape):
-    forms = ("v2", "v1", "text")
-    noun = "pages"
-    has_urls = True
-    has_groups = False
-    is_all_or_nothing = True
+    def __init__(self) -> None:
+        super().__init__(
+            "pages",
+            has_urls=True,
+            has_groups=False,
+            forms=("v2", "v1", "text"),
+            is_all_or_nothing=True,
+        )
 
     def read(self, body: bytes) -> Reply:
         return self.read_outlined(body, with_json_texts)  # For one page that costs next to nothing.
@@ -65,7 +70,7 @@ def page_as_v1(page: Values) -> Values:
 
 def page_as_text(page: Values) -> list[Text]:
     """Each format that came back, as Firecrawl's classic tool gives them."""
-    others = [name for name in page if name not in (*_TEXTS, "metadata", "warning")]
+    others = [name for name in page if name not in _TEXTS and name not in _ASIDE]
     parts = [_as_text(name, page[name]) for name in (*_TEXTS, *others) if page.get(name)]
     texts: list[Text] = []
     for part in filter(None, [*(parts or [NO_CONTENT]), warning_line(page)]):

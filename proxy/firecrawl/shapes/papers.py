@@ -1,6 +1,6 @@
 """Replies that hold research papers."""
 
-from typing import Any, Final
+from typing import Any, Final, final
 
 import msgspec
 
@@ -17,8 +17,8 @@ _decoder: Final = msgspec.json.Decoder(PaperEnvelope)
 
 
 class PaperList(Records):
-    noun = "papers"
-    has_urls = False
+    def __init__(self) -> None:
+        super().__init__("papers", has_urls=False, has_groups=True)
 
     def as_text(self, hit: Values) -> str:
         return lines(
@@ -28,6 +28,7 @@ class PaperList(Records):
         )
 
 
+@final
 class PaperPool(PaperList):
     """Papers that were chosen from a larger pool."""
 
@@ -40,10 +41,10 @@ class PaperPool(PaperList):
         return body, content
 
 
+@final
 class OnePaper(Shape):
-    noun = "papers"
-    has_urls = False
-    has_groups = False
+    def __init__(self) -> None:
+        super().__init__("papers", has_urls=False, has_groups=False)
 
     def read(self, body: bytes) -> Reply:
         body, found, _ = decode(body, _decoder, None)

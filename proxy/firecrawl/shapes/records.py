@@ -1,7 +1,7 @@
 """The reply of an index: one list, under `results`. It is laid out as Firecrawl's tools do."""
 
 from abc import abstractmethod
-from typing import Final
+from typing import Final, final
 
 import msgspec
 
@@ -17,8 +17,6 @@ _decoder: Final = msgspec.json.Decoder(RecordsEnvelope)
 
 
 class Records(Shape):
-    has_groups = True
-
     @abstractmethod
     def as_text(self, hit: Values) -> str: ...
 
@@ -43,9 +41,10 @@ class Records(Shape):
         return "\n\n".join(map(self.as_text, hits)) or NOTHING, {"results": hits}
 
 
+@final
 class Documents(Records):
-    noun = "documents"
-    has_urls = True
+    def __init__(self) -> None:
+        super().__init__("documents", has_urls=True, has_groups=True)
 
     def as_text(self, hit: Values) -> str:
         name, url = text(hit, "id"), text(hit, "url")

@@ -79,7 +79,7 @@ class Reply:
             if outline is None and not opens_hits:
                 with suppress(msgspec.ValidationError):
                     return _unopened.decode(self.body)
-            if outline is None and _has_long_hits(self.body, self.hits):
+            if outline is None and len(self.body) > _LONG_HIT * max(1, self.hits):
                 outline = with_json_texts(self.body)
             return jsontext.decode_reply(self.body) if outline is None else outline.envelope()
         except UNREADABLE:
@@ -107,10 +107,6 @@ class Reply:
             with suppress(TypeError, ValueError):
                 ages.append(time() - datetime.fromisoformat(page.cached_at).timestamp())
         return max(ages)
-
-
-def _has_long_hits(body: bytes, hits: int) -> bool:
-    return len(body) > _LONG_HIT * max(1, hits) and b'"data"' in body[:_LONG_HIT]
 
 
 def decode(

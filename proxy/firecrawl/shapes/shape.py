@@ -7,7 +7,7 @@ from typing import final
 
 from proxy import jsontext
 from proxy.firecrawl.fields import Values
-from proxy.firecrawl.shapes.layout import LEAST_SHARED, Layout, Layouts
+from proxy.firecrawl.shapes.layout import LEAST_SHARED, Layout, Layouts, as_json
 from proxy.firecrawl.shapes.outline import Outliner
 from proxy.firecrawl.shapes.reply import Reply
 from proxy.jsontext import Text
@@ -34,23 +34,21 @@ class Results:
 
 
 class Shape(ABC):
-    forms: tuple[str, ...] = ("v2",)  # what a policy's `reply` may choose
-    is_all_or_nothing = False  # whether the call is refused when a rule removes its one hit
-
-    @property
-    @abstractmethod
-    def noun(self) -> str:
-        """What its hits are, in the plural."""
-
-    @property
-    @abstractmethod
-    def has_urls(self) -> bool:
-        """Whether domain rules can judge its hits."""
-
-    @property
-    @abstractmethod
-    def has_groups(self) -> bool:
-        """Whether it has lists of hits, which rules can shorten."""
+    def __init__(
+        self,
+        noun: str,
+        *,
+        has_urls: bool,
+        has_groups: bool,
+        forms: tuple[str, ...] = ("v2",),
+        is_all_or_nothing: bool = False,
+    ) -> None:
+        self.noun = noun  # what its hits are, in the plural
+        self.has_urls = has_urls  # whether domain rules can judge its hits
+        self.has_groups = has_groups  # whether it has lists of hits, which rules can shorten
+        self.forms = forms  # what a policy's `reply` may choose
+        # Whether the call is refused when a rule removes its one hit.
+        self.is_all_or_nothing = is_all_or_nothing
 
     @abstractmethod
     def read(self, body: bytes) -> Reply:
@@ -68,9 +66,9 @@ class Shape(ABC):
     def rewrite(self, envelope: Values, reply: Reply, rewrite: Rewrite) -> None:
         """Rewrite, in place, every text that comes from a page."""
 
-    @abstractmethod
     def lay_out(self, results: Results, values: Values, form: str) -> Layout:
         """The results as a tool gives them."""
+        return as_json(self.envelope(results))
 
     def render(self, results: Results, form: str) -> bytes:
         """The results as a REST route gives them. Bytes that no rule changes are passed on."""

@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple, final
 
 import msgspec
 
@@ -10,19 +10,22 @@ from proxy import jsontext
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.shapes.decoded import Hit, Metadata, PagesEnvelope, StatusEnvelope
 from proxy.firecrawl.shapes.layout import Layout, as_json, as_prose
+from proxy.firecrawl.shapes.outline import Outliner, with_json_texts, with_plain_texts
 from proxy.firecrawl.shapes.page import page_as_text, page_as_v1
 from proxy.firecrawl.shapes.page_texts import rewrite_page
 from proxy.firecrawl.shapes.reply import UNREADABLE, Reply, not_firecrawl, objects, parse
-from proxy.firecrawl.shapes.shape import Results, Rewrite, Shape
+from proxy.firecrawl.shapes.shape import Rewrite, Shape
 from proxy.firecrawl.shapes.text import indented, labelled, lines, text, warning_line
+from proxy.jsontext import Text
 
-CANCELLED = "cancelled"
-ENDED = ("completed", "failed", CANCELLED)
-_MAX_PAGES = 10**9 - 1  # A larger count is cut to this, since forecasts compute with floats.
+CANCELLED: Final = "cancelled"
+ENDED: Final = ("completed", "failed", CANCELLED)
+_MAX_PAGES: Final = 10**9 - 1  # A larger count is cut to this, since forecasts compute with floats.
 
-_skip_in = re.compile(r"[?&]skip=([0-9]{1,15})(?:&|$)").search
-_pages = msgspec.json.Decoder(PagesEnvelope)
-_answer = msgspec.json.Decoder(StatusEnvelope)
+_FORMS: Final = ("v2", "v1", "text")
+_skip_in: Final = re.compile(r"[?&]skip=([0-9]{1,15})(?:&|$)").search
+_pages: Final = msgspec.json.Decoder(PagesEnvelope)
+_answer: Final = msgspec.json.Decoder(StatusEnvelope)
 
 
 class Status(NamedTuple):
@@ -42,14 +45,12 @@ class Status(NamedTuple):
 class StatusShape(Shape):
     """Unlike other replies, a status that says `success: false` is an answer: the job failed."""
 
-    forms = ("v2", "v1", "text")
-
     @abstractmethod
     def read_status(self, body: bytes) -> Status: ...
 
     @abstractmethod
-    def as_text(self, envelope: Values) -> str:
-        """As Firecrawl's classic tools give it."""
+    def texts(self, envelope: Values) -> list[Text]:
+        """As Firecrawl's classic tools give it, once these are joined."""
 
     @abstractmethod
     def running(self, completed: int, total: int, spent: int) -> Values:
@@ -61,19 +62,27 @@ class StatusShape(Shape):
     def read(self, body: bytes) -> Reply:
         return self.read_status(body).reply
 
-    def lay_out(self, results: Results, values: Values, form: str) -> Layout:
-        return self.lay_out_envelope(self.envelope(results), form)
+    def as_text(self, envelope: Values) -> str:
+        return "".join(map(jsontext.as_str, self.texts(envelope)))
+
+    def render_envelope(self, envelope: Values, form: str) -> bytes:
+        """As a REST route gives it. Its pages need not be opened yet."""
+        if form == "v2":
+            return jsontext.encode(envelope)
+        if form == "text":
+            return jsontext.join_utf8(self.texts(with_open_pages(envelope, with_plain_texts)))
+        return jsontext.encode(self.as_v1(with_open_pages(envelope, with_json_texts)))
 
     def lay_out_envelope(self, envelope: Values, form: str) -> Layout:
         if form == "text":
-            return as_prose([self.as_text(envelope)])
+            return as_prose(self.texts(envelope))
         return as_json(self.as_v1(envelope) if form == "v1" else envelope)
 
 
+@final
 class PagesStatus(StatusShape):
-    noun = "pages"
-    has_urls = True
-    has_groups = True
+    def __init__(self) -> None:
+        super().__init__("pages", has_urls=True, has_groups=True, forms=_FORMS)
 
     def read_status(self, body: bytes) -> Status:
         body, found, _ = parse(body, _pages, _tidy)
@@ -97,16 +106,18 @@ class PagesStatus(StatusShape):
     def as_v1(self, envelope: Values) -> Values:
         return envelope | {"data": [*map(page_as_v1, objects(envelope.get("data")))]}
 
-    def as_text(self, envelope: Values) -> str:
+    def texts(self, envelope: Values) -> list[Text]:
         progress = f"Progress: {envelope.get('completed', 0)}/{envelope.get('total', 0)}"
-        pages = map(_page_as_text, objects(envelope.get("data")))
-        return "\n\n".join([_heading(envelope, progress), *pages])
+        texts: list[Text] = [_heading(envelope, progress)]
+        for page in objects(envelope.get("data")):
+            texts += [f"\n\n{_page_heading(page)}", *page_as_text(page)]
+        return texts
 
 
+@final
 class AnswerStatus(StatusShape):
-    noun = "answers"
-    has_urls = False
-    has_groups = False
+    def __init__(self) -> None:
+        super().__init__("answers", has_urls=False, has_groups=False, forms=_FORMS)
 
     def read_status(self, body: bytes) -> Status:
         body, found, _ = parse(body, _answer, None)
@@ -125,16 +136,18 @@ class AnswerStatus(StatusShape):
     def running(self, completed: int, total: int, spent: int) -> Values:
         return {"success": True, "status": "processing"}
 
-    def as_text(self, envelope: Values) -> str:
+    def texts(self, envelope: Values) -> list[Text]:
         if envelope["status"] != "completed":
-            return _heading(envelope, "")
-        return "\n\n".join(filter(None, [indented(envelope.get("data")), warning_line(envelope)]))
+            return [_heading(envelope, "")]
+        return ["\n\n".join(filter(None, [indented(envelope.get("data")), warning_line(envelope)]))]
 
 
-def with_open_pages(envelope: Values) -> Values:
+def with_open_pages(envelope: Values, outliner: Outliner | None = None) -> Values:
     """The same status, with the pages that were still bytes decoded."""
     try:
-        return jsontext.decode_reply(jsontext.encode(envelope))
+        body = jsontext.encode(envelope)
+        outline = None if outliner is None else outliner(body)
+        return jsontext.decode_reply(body) if outline is None else outline.envelope()
     except UNREADABLE:
         raise not_firecrawl() from None
 
@@ -160,12 +173,12 @@ def _heading(envelope: Values, progress: str) -> str:
     )
 
 
-def _page_as_text(page: Values) -> str:
+def _page_heading(page: Values) -> str:
     metadata = page.get("metadata") or {}
     return lines(
         labelled("URL", text(metadata, "url", "sourceURL")),
         labelled("Title", text(metadata, "title")),
-        f"Content: {''.join(map(jsontext.as_str, page_as_text(page)))}",
+        "Content: ",
     )
 
 
