@@ -9,6 +9,7 @@ from proxy.firecrawl.shapes.hits import Hits
 from proxy.firecrawl.shapes.outline import with_json_texts, with_plain_texts
 from proxy.firecrawl.shapes.page import Page
 from proxy.firecrawl.shapes.shape import Results
+from proxy.firecrawl.shapes.status import PagesStatus
 from proxy.gateway import cache
 from proxy.policy.rules.results.max_chars import MaxChars
 from tests.support.strings import spelled_string
@@ -117,6 +118,18 @@ def test_odd_values_beside_a_page_that_is_cut(sent, read, length, outliner):
     )
     assert json.loads(PAGE.for_rest(results, "v2"))["data"] == data
     assert json.loads(text_of(PAGE.for_tool(results, {}, "v2"))) == data
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_jobs_pages_in_every_form(seed):
+    random, shape = Random(seed), PagesStatus()
+    body = f'{{"status":"completed","data":[{page(random, 5_000)},{page(random, 0)}]}}'.encode()
+    most, whole = random.choice([None, random.randint(1, 5_000)]), json.loads(body)
+    whole["data"] = [cut(each, most) for each in whole["data"]]
+    envelope = shape.envelope(results_of(shape.read(body), most), opens_hits=False)
+    assert json.loads(shape.render_envelope(envelope, "v2")) == whole
+    assert json.loads(shape.render_envelope(envelope, "v1")) == whole
+    assert shape.render_envelope(envelope, "text").decode() == shape.as_text(whole)
 
 
 @pytest.mark.parametrize("outliner", [with_json_texts, with_plain_texts])
