@@ -104,8 +104,8 @@ class Authenticator:
             )
         except InvalidToken as cause:
             raise challenge(route, "invalid_token", f"The token {cause}") from None
-        except IssuerError as cause:
-            message = f"The token cannot be checked now: the issuer {cause}"
+        except IssuerError as trouble:
+            message = f"The token cannot be checked now: the issuer {trouble}"
             raise Refusal(
                 "UNAVAILABLE", message, rule=f"auth.{entry.name}", retry_after=2
             ) from None

@@ -55,8 +55,8 @@ class Attempts:
                         outcome = await self._exchange.make(call, attempt, sharing)
                     else:
                         outcome = await self._starts.make(call, attempt)
-                except Full as error:
-                    outcome = error.with_traceback(None)
+                except Full as full:
+                    outcome = full.with_traceback(None)
                 if isinstance(outcome, Full):
                     attempt = await _after_full(call, attempt, outcome, sharing)
                     continue

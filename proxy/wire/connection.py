@@ -35,7 +35,7 @@ class Phase(Enum):
 
 
 # Seconds for a whole phase, so that a trickle of bytes buys no time. A call has its own deadline.
-DEADLINES: Final = {
+DEADLINES: Final[dict[Phase, float]] = {
     Phase.HEAD: 10,
     Phase.BODY: 30,
     Phase.WRITE: 30,

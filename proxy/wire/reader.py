@@ -1,7 +1,7 @@
 """Bytes in, whole requests out. It adds the checks and limits that httptools leaves to us."""
 
 from collections import deque
-from typing import Final
+from typing import Any, Final
 
 import httptools
 
@@ -51,10 +51,10 @@ class RequestReader:
             except httptools.HttpParserUpgrade as upgrade:
                 self._parser = httptools.HttpRequestParser(self)
                 data, self._replay = self._replay + piece[upgrade.args[0] :] + data, b""
-            except httptools.HttpParserCallbackError as error:
-                if not isinstance(error.__context__, Refusal):
+            except httptools.HttpParserCallbackError as stopped:
+                if not isinstance(stopped.__context__, Refusal):
                     raise
-                self.fail(error.__context__)
+                self.fail(stopped.__context__)
             except httptools.HttpParserInvalidURLError:
                 self.fail(_bad("The URL is not valid; percent-encode all but plain ASCII"))
             except httptools.HttpParserError as error:
@@ -165,13 +165,13 @@ class RequestReader:
 def _origin_form(request: Request) -> bytes:
     """An absolute target also names the host, in place of Host (RFC 9112, 3.2.2)."""
     try:
-        url = httptools.parse_url(request.target)
+        url: Any = httptools.parse_url(request.target)  # Its stub omits that a part can be None.
     except httptools.HttpParserInvalidURLError:
         raise _bad("The request's target must be a path") from None
     if not url.host:
         raise _bad("The request's target must be a path")
     request.headers[b"host"] = request.target.split(b"/")[2].partition(b"?")[0]
-    return (url.path or b"/") + (b"?" + url.query if url.query else b"")
+    return b"%b?%b" % (url.path or b"/", url.query) if url.query else url.path or b"/"
 
 
 def _bad(message: str, status: int = 400) -> Refusal:
