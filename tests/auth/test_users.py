@@ -181,9 +181,10 @@ def test_no_two_holders_have_one_name(pairs):
     assert all(claim_of(EACH_USER, claim.holder).counter == claim.counter for claim in claims)
 
 
-def test_the_users_of_one_service_crowd_out_nobody_else(monkeypatch):
-    monkeypatch.setattr(memory, "MAX_HOLDERS", 2)
+def test_the_users_of_one_service_crowd_out_nobody_else():
     counters = memory.Memory()
+    for number in range(memory.MAX_HOLDERS - 2):
+        assert counters.take([claim_on(EACH_USER, "keys/chat", None, "", str(number))])
     calls = [("chat", "a"), ("chat", "b"), ("chat", "c"), ("desk", "a"), ("bot", None)]
     claims = [claim_on(EACH_USER, f"keys/{key}", None, "", user) for key, user in calls]
     assert [counters.take([each]) for each in claims] == [True, True, False, True, True]

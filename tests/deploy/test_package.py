@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import tomllib
 import venv
 from importlib import import_module
 from pathlib import Path
@@ -14,6 +13,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from tests.deploy.test_compiled import MODULES
 from tests.support import processes
 from tests.support.programs import ROOT, need
 
@@ -138,9 +138,7 @@ def test_an_editable_install_asks_for_no_mypy(source):
 
 
 def test_the_tests_and_what_they_start_run_the_build_that_was_asked_for():
-    hook = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
-    paths = hook["targets"]["wheel"]["hooks"]["custom"]["modules"]
-    names = [path.removesuffix(".py").replace("/", ".") for path in paths]
+    names = [path.removesuffix(".py").replace("/", ".") for path in MODULES]
     here = [import_module(name).__file__ for name in names]
     show = f"import importlib\nfor name in {names}: print(importlib.import_module(name).__file__)"
     env = processes.environment(PYTHONPATH=ROOT)

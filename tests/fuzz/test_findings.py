@@ -1,14 +1,14 @@
 """The fuzz targets without the fuzzer: their seeds, and each input that a run stopped on."""
 
+import ada_url
 import pytest
 
-from proxy import jsontext
+from proxy.firecrawl.operations.search import Search
 from proxy.firecrawl.shapes.failures import Failures
 from proxy.firecrawl.shapes.status import AnswerStatus, PagesStatus, Status
 from proxy.gateway.jobs import start
 from proxy.gateway.jobs.tally import Tally
 from proxy.policy.rules.lists import formats
-from proxy.policy.rules.urls import UrlRules
 from proxy.surfaces import websocket
 from tests.fuzz.rig import Rig
 from tests.fuzz.seeds import SEEDS
@@ -59,7 +59,8 @@ def test_policy_seeds_load_and_so_reach_the_summary_and_the_diff():
 
 @pytest.mark.parametrize("target", ["requests", "replies", "results", "bodies", "jsonrpc"])
 def test_a_crash_that_the_proxy_survives_fails_the_target(rig, target, monkeypatch):
-    monkeypatch.setattr(jsontext, "decode", lambda text: 1 / 0)
+    # Compiled code binds its own functions, so the crash is put in one that stays interpreted.
+    monkeypatch.setattr(Search, "spell", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         TARGETS[target](rig, SEEDS[target][0])
 
@@ -67,7 +68,7 @@ def test_a_crash_that_the_proxy_survives_fails_the_target(rig, target, monkeypat
 @pytest.mark.parametrize(
     ("target", "owner", "name"),
     [
-        ("fetches", UrlRules, "withholding"),
+        ("fetches", ada_url, "check_url"),  # as a page is withheld
         ("lists", formats, "_hosts"),
         ("upgrades", websocket, "accept_and_close"),
         ("starts", start, "id_in"),
@@ -81,10 +82,11 @@ def test_a_crash_that_the_proxy_survives_fails_the_target(rig, target, monkeypat
     ],
 )
 def test_the_seeds_of_a_target_reach_the_code_that_it_is_for(target, owner, name, monkeypatch):
-    monkeypatch.setattr(owner, name, lambda *_: 1 / 0)
-    with Rig() as rig, pytest.raises(ZeroDivisionError):  # A crash may leave a rig unfit for more.
-        for seed in SEEDS[target]:
-            TARGETS[target](rig, seed)
+    with Rig() as rig:  # A crash may leave a rig unfit for more.
+        monkeypatch.setattr(owner, name, lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            for seed in SEEDS[target]:
+                TARGETS[target](rig, seed)
 
 
 @pytest.mark.parametrize("target", ["looks", "statuses", "status_tools", "errors"])

@@ -33,10 +33,10 @@ def test_a_million_callers_push_nobody_out():
 
 
 @pytest.mark.parametrize("store", ["memory"])
-def test_idle_callers_make_room_behind_those_of_another_entry(clock, monkeypatch):
-    monkeypatch.setattr(memory, "MAX_HOLDERS", 50)
+def test_idle_callers_make_room_behind_those_of_another_entry(clock):
     counters, rate = memory.Memory(), limit("rate", 1, "minute")
-    assert all(take(counters, rate, f"{entry}/{n}") for entry in "ab" for n in range(50))
+    crowd = range(memory.MAX_HOLDERS)
+    assert all(take(counters, rate, f"{entry}/{n}") for entry in "ab" for n in crowd)
     assert not take(counters, rate, "b/new")
     clock.advance(61_001)
     assert take(counters, rate, "b/new")

@@ -10,11 +10,12 @@ import pytest
 from proxy.limits import queue
 from proxy.runtime.service import Service
 from proxy.wire import eager
-from proxy.wire.link import Answer
+from proxy.wire.dialer import Dialer
 from proxy.wire.link_errors import Late, Unreachable
 from proxy.wire.messages import Peer, Request
-from proxy.wire.pool import Pool
+from tests.fuzz.rig import Transport
 from tests.support.spending import AUTH, FOUND
+from tests.support.upstream import response
 
 POLICY = f"""
 version: 1
@@ -37,7 +38,7 @@ routes:
   /busy: {{<<: *route, upstream: [small, main], limits: [own, team, some]}}
   /cached: {{<<: *route, upstream: [main, small], limits: [team, own, some], cache: 1ms}}
 """
-GOOD = Answer(200, FOUND.partition(b"\r\n\r\n")[2])
+FAILED = response(b"", 500)
 
 
 class Stage:
@@ -46,10 +47,12 @@ class Stage:
     def __init__(self, service):
         self.service, self.sent, self.open = service, [], []
 
-    async def send(self, message, deadline, on_new_link, is_wanted, holder):
-        self.sent.append(json.loads(message.partition(b"\r\n\r\n")[2])["query"])
-        self.open.append(outcome := asyncio.Future())
-        return await outcome
+    async def connect(self, link, time_left):
+        def on_write(message):
+            self.sent.append(json.loads(message.partition(b"\r\n\r\n")[2])["query"])
+            self.open.append(link)
+
+        Transport(link, on_write)
 
     def call(self, path, query, key="ann"):
         async def call():
@@ -62,11 +65,14 @@ class Stage:
         eager.run(call())
         return status
 
-    async def answer(self, outcome=GOOD, position=0):
+    async def answer(self, outcome=FOUND, position=0):
         while not self.open:
             await asyncio.sleep(0.001)
-        exchange = self.open.pop(position)
-        (exchange.set_result if isinstance(outcome, Answer) else exchange.set_exception)(outcome)
+        link = self.open.pop(position)
+        if isinstance(outcome, bytes):
+            link.data_received(outcome)
+        else:
+            link._fail(outcome)
 
 
 @pytest.fixture
@@ -75,7 +81,7 @@ def stage(tmp_path, monkeypatch):
     async def stage(store="", poll=3600):
         (path := tmp_path / "policy.yaml").write_text(POLICY + store)
         stage = Stage(service := Service(path, lambda policy: policy))
-        monkeypatch.setattr(Pool, "send", stage.send)
+        monkeypatch.setattr(Dialer, "connect", stage.connect)
         monkeypatch.setattr(queue, "POLL", poll)
         with (tmp_path / "audit").open("wb") as audit:
             async with service.running(audit.fileno()), asyncio.timeout(60):
@@ -159,7 +165,7 @@ async def test_callers_who_left_the_line_are_not_sent_and_block_nobody(stage):
 @drive
 async def test_a_call_that_fails_over_does_not_queue_again(stage):
     calls = [stage.call("/spare", "first"), stage.call("/spare", "second")]
-    for outcome in (Answer(500, b""), GOOD, GOOD):
+    for outcome in (FAILED, FOUND, FOUND):
         await stage.answer(outcome)
     assert await asyncio.gather(*calls) == [200, 200]
     assert stage.sent == ["first", "first", "second"]
@@ -168,7 +174,7 @@ async def test_a_call_that_fails_over_does_not_queue_again(stage):
 @pytest.mark.parametrize("store", ["none", "sqlite", "redis"])
 def test_every_call_of_a_random_crowd_ends_and_leaves_nothing_held(stage, store, request):
     dice = random.Random(5)
-    outcomes = [GOOD, GOOD, Answer(429, b"", "0"), Answer(500, b""), Answer(200, b"?")]
+    outcomes = [FOUND, FOUND, response(b"", 429, retry_after="0"), FAILED, response(b"?")]
     line = {"none": "", "sqlite": "store: {path: spend.db}"}.get(store)
     if store == "redis":
         line = f"store: {request.getfixturevalue('redis').store}"

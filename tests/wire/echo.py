@@ -13,16 +13,17 @@ import trustme
 from proxy.address import Address
 from proxy.runtime import process
 from proxy.wire import connection, reader, server
-from proxy.wire.capacity import Capacity
+from proxy.wire.capacity import MAX_BUFFERED, Capacity
 from proxy.wire.messages import Response
 from proxy.wire.shares import Hold
 
 
-async def main(deadlines=(), tls=False, connections=100, calls=50, buffered=None):
+async def main(deadlines=(), tls=False, connections=100, calls=50, buffered=MAX_BUFFERED):
     server.BEAT = 0.05
     connection.DEADLINES |= {connection.Phase[name]: time for name, time in dict(deadlines).items()}
-    connection.MAX_BUFFERED = buffered or connection.MAX_BUFFERED
     capacity, released, begun = Capacity(connections, calls), asyncio.Event(), []
+    # Compiled code has bound the cap, so all but `buffered` bytes of it are taken from the start.
+    capacity.buffered = taken = MAX_BUFFERED - buffered
     on_header = reader.RequestReader.on_header
 
     def on_header_with_a_bug(self, name, value):
@@ -35,7 +36,7 @@ async def main(deadlines=(), tls=False, connections=100, calls=50, buffered=None
         if request.path == b"/state":
             open_now = len(listener._listener.connections)
             state = {"begun": len(begun), "open": open_now}
-            state |= {"calls": capacity.calls - 1, "buffered": capacity.buffered}
+            state |= {"calls": capacity.calls - 1, "buffered": capacity.buffered - taken}
             state |= {"held": capacity.shares.total}
             return Response(200, json.dumps(state).encode())
         if request.path == b"/release":

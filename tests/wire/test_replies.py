@@ -5,12 +5,13 @@ import gzip
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from types import SimpleNamespace
 
 import pytest
 
 from proxy.wire.capacity import Capacity
-from proxy.wire.link import Link
+from proxy.wire.link import MAX_AGE, Link
 from tests.support.programs import until
 from tests.support.upstream import CLOSE, hits, response
 from tests.wire.raw import Raw, post
@@ -191,7 +192,7 @@ def test_an_idle_connection_is_given_up_before_the_upstream_would(serve, upstrea
 
 
 def test_an_old_connection_is_retired_so_that_a_new_address_is_noticed(monkeypatch):
-    monkeypatch.setattr("proxy.wire.link.MAX_AGE", -1)
+    monkeypatch.setattr("proxy.wire.link.monotonic", count(step=MAX_AGE + 1).__next__)
     link = receive(SIZED, False, 1000)
     assert (link.outcome.status, link.outcome.body, link.alive) == (200, BODY, False)
 
