@@ -5,11 +5,15 @@ import ctypes
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from time import monotonic
 
 from proxy.wire.shares import Shares
 
-TRIM_EVERY = 2.0
+LOOK_EVERY, TRIM_EVERY = 0.1, 2.0
 AT_REST = 8 << 20  # While calls hold more than this, the next ones will reuse what they free.
+# Each TLS link has a buffer of 256 KB, which takes memory only once it is used. So as thousands of
+# them are read and closed in turn, what each frees is of no use to the next.
+CLOSED_LINKS = 128
 
 _libc = ctypes.CDLL(None)  # Only glibc has the two functions that are used here.
 _FIELDS = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
@@ -40,10 +44,15 @@ def settle_in() -> None:
 
 async def keep_giving_back(shares: Shares) -> None:
     """Unasked, glibc returns only the top of its heap. One block in use pins all below it."""
+    trimmed_at, most_links = monotonic(), 0
     while hasattr(_libc, "malloc_trim"):
-        await asyncio.sleep(TRIM_EVERY)
-        if shares.total < AT_REST:
+        await asyncio.sleep(LOOK_EVERY)
+        links = len(shares.intake.links)
+        most_links = max(most_links, links)
+        is_due = shares.total < AT_REST and monotonic() > trimmed_at + TRIM_EVERY
+        if is_due or links < most_links - CLOSED_LINKS:
             _libc.malloc_trim(0)
+            trimmed_at, most_links = monotonic(), links
 
 
 @contextmanager

@@ -34,7 +34,8 @@ class Intake:
         self.early[hold] = size
         if before <= MAX_EARLY < after:
             stopped = [link for link in self.links if link.hold_back(caller)]
-            self.held_back.setdefault(caller, deque()).extend(stopped)
+            # They go on first: one that had only just gone on may have a read in its TLS layer.
+            self.held_back.setdefault(caller, deque()).extendleft(stopped)
 
     def clear(self, caller: str, hold: object) -> None:
         """The share now covers its bytes, or they are gone."""

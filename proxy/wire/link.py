@@ -21,6 +21,7 @@ MAX_PIECES: Final = 1 << 16  # each costs 80 bytes to join, however small it is
 MAX_IDLE: Final = 30.0
 MAX_AGE: Final = 300.0  # so that a change of address is noticed
 
+MAX_KEPT_TLS: Final = CROWD  # links, beyond which one over TLS is closed after a long reply
 MAX_UNCOVERED: Final = LARGE_REPLY + (256 << 10)  # and the read that passes it
 
 Holder = Callable[[Shares], Hold]
@@ -122,8 +123,8 @@ class Link(asyncio.Protocol):
             self.alive = False
         if self.outcome is None:
             return self._count(len(data))
-        if len(data) > SMALL and not self._received:
-            self._note_early(len(data))
+        if len(data) > SMALL or self._received > SMALL:
+            self._end_long_reply(len(data))
         # Reuse needs a request that went out whole, and exactly one reply.
         now = monotonic()
         if not self.alive or now > self._retire_at or self._transport.get_write_buffer_size():
@@ -188,6 +189,16 @@ class Link(asyncio.Protocol):
             ):
                 self._cover(self._holder(self._capacity.shares))
 
+    def _end_long_reply(self, last_read: int) -> None:
+        if not self._received:
+            self._note_early(last_read)
+        # A TLS layer keeps its buffers as large as they ever were. Thousands of them must not.
+        if len(self._intake.links) > MAX_KEPT_TLS and self._is_tls():
+            self.alive = False
+
+    def _is_tls(self) -> bool:
+        return self._transport.get_extra_info("sslcontext") is not None
+
     def _note_early(self, size: int) -> None:
         if self._holder is not None and self._capacity.calls > CROWD:
             hold = self._holder(self._capacity.shares)
@@ -195,7 +206,7 @@ class Link(asyncio.Protocol):
 
     def _limit_tls_buffer(self, most: int | None) -> None:
         """A paused TLS layer goes on reading its socket, until it holds this much."""
-        if self._transport.get_extra_info("sslcontext") is not None:
+        if self._is_tls():
             cast(Any, self._transport).set_read_buffer_limits(most)
 
     def _stated(self) -> int:
