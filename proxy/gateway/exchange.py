@@ -163,10 +163,12 @@ def _set_deadline(call: Call, attempt: Attempt, now: float) -> None:
 
 def _outliner(call: Call) -> Outliner | None:
     """The way to read pages that suits what the call will do with them, if it opens them."""
-    form, rewrites = call.endpoint.reply, call.rules.results.rewrites_texts
-    if form == "text" and call.entry.tool is None and not rewrites:
-        return with_plain_texts
-    return with_json_texts if rewrites or form != "v2" else None
+    form, is_tool = call.endpoint.reply, call.entry.tool is not None
+    if call.rules.results.rewrites_texts:
+        return with_json_texts
+    if call.operation.shape.passes_on(form, is_tool=is_tool):
+        return None
+    return with_plain_texts if form == "text" and not is_tool else with_json_texts
 
 
 def _take_reply(

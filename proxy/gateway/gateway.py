@@ -100,8 +100,9 @@ class Gateway:
         return envelope | {"id": call.entry.job}
 
     async def _sift_large(self, call: Call, reply: Reply) -> Results:
-        is_plain = call.entry.tool is None and call.endpoint.reply == "v2" and not reply.is_v1
-        stays_bytes = is_plain and not call.rules.results.rewrites_texts
+        is_tool = call.entry.tool is not None
+        is_plain = call.operation.shape.passes_on(call.endpoint.reply, is_tool=is_tool)
+        stays_bytes = is_plain and not reply.is_v1 and not call.rules.results.rewrites_texts
         await self.room.for_reply(call, len(reply.body), reply.hits, stays_bytes=stays_bytes)
         await in_step()
         results = _sift(call, reply)

@@ -104,12 +104,14 @@ class Room:
         self, call: Call, length: int, hits: int, *, stays_bytes: bool = False
     ) -> None:
         """`stays_bytes` says that no page will be decoded, which makes its turn far shorter."""
-        copies, began = _COPIES if call.entry.tool is None else _COPIES_AS_RESULT, monotonic()
+        is_tool, began = call.entry.tool is not None, monotonic()
+        copies = _COPIES_AS_RESULT if is_tool and not stays_bytes else _COPIES
         size, hold = copies * length + _BYTES_PER_HIT * hits, call.hold(self._shares)
         # What it holds already is this reply as it arrived, or work that is behind it.
         if size > hold.size and (granted := hold.grow(size - hold.size, Need.REPLY)) is not None:
             await granted
-        worked = length // 2 + _BYTES_PER_HIT * hits if stays_bytes else size
+        passed_on = (length if is_tool else length // 2) + _BYTES_PER_HIT * hits
+        worked = passed_on if stays_bytes else size
         await self._turns.take(call.caller.id, worked * _SECONDS_PER_HELD_BYTE)
         call.entry.wait_us += int((monotonic() - began) * 1e6)
 

@@ -9,7 +9,7 @@ from proxy.firecrawl.shapes.hits import Hits
 from proxy.firecrawl.shapes.outline import with_json_texts, with_plain_texts
 from proxy.firecrawl.shapes.page import Page
 from proxy.firecrawl.shapes.shape import Results
-from proxy.firecrawl.shapes.status import PagesStatus
+from proxy.firecrawl.shapes.status import AnswerStatus, PagesStatus
 from proxy.gateway import cache
 from proxy.policy.rules.results.max_chars import MaxChars
 from tests.support.strings import spelled_string
@@ -130,6 +130,12 @@ def test_a_jobs_pages_in_every_form(seed):
     assert json.loads(shape.render_envelope(envelope, "v2")) == whole
     assert json.loads(shape.render_envelope(envelope, "v1")) == whole
     assert shape.render_envelope(envelope, "text").decode() == shape.as_text(whole)
+
+
+def test_an_answer_keeps_the_order_of_its_keys_though_they_are_those_of_a_page():
+    data = {"name": "a", "markdown": "b"}
+    text = AnswerStatus().render_envelope({"status": "completed", "data": data}, "text")
+    assert text.decode() == json.dumps(data, indent=2)
 
 
 @pytest.mark.parametrize("outliner", [with_json_texts, with_plain_texts])

@@ -37,6 +37,14 @@ def test_a_flood_stays_within_its_share_and_nobody_else_is_refused(name, serve, 
     assert outcome.peak < 400 << 20
 
 
+def test_equal_tool_calls_that_are_never_read_share_one_result(serve, mock):
+    """The memory is set so high that no share holds them back. Copies would take 350 MB."""
+    flood = floods.FLOODS["equal tool calls"]()._replace(connections=100, reads=False)
+    with Source() as source:
+        policy = floods.POLICY.format(large=source.url, usual=mock().url) + "memory: 32Gi\n"
+        assert floods.run(serve(policy), source, flood).peak < 150 << 20
+
+
 def test_many_readers_of_a_jobs_large_pages_stay_within_their_share(serve, mock):
     hog = jobs.Client(serve(jobs.policy(mock(), rules="results: {max_chars: 2000000}")))
     job = hog.crawl("pages=12&kb=1000")

@@ -45,6 +45,9 @@ class Hits(Shape):
             for hit in envelope["data"][name]:
                 rewrite_page(hit, rewrite)
 
+    def passes_on(self, form: str, *, is_tool: bool) -> bool:
+        return form == "v2"
+
     def render(self, results: Results, form: str) -> bytes:
         reply = results.reply
         if form == "v2":

@@ -59,7 +59,10 @@ def with_json_texts(body: bytes) -> Outline | None:
 
 
 def with_plain_texts(body: bytes) -> Outline | None:
-    """For texts that will be sent as plain text. Unlike msgspec, pydantic gives them as bytes."""
+    """For texts that will be sent as plain text. They become the first keys of their page.
+
+    Unlike msgspec, pydantic can give a JSON string as bytes.
+    """
     try:
         return Outline(PLAIN_PAGES.validate_json(body), True)
     except ValidationError:

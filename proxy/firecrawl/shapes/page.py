@@ -8,7 +8,7 @@ from proxy import jsontext
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.shapes.decoded import Hit, PageEnvelope
 from proxy.firecrawl.shapes.layout import Layout, as_json, as_prose
-from proxy.firecrawl.shapes.outline import Outliner, with_json_texts
+from proxy.firecrawl.shapes.outline import Outliner
 from proxy.firecrawl.shapes.page_texts import rewrite_page
 from proxy.firecrawl.shapes.reply import Reply, decode
 from proxy.firecrawl.shapes.shape import Results, Rewrite, Shape
@@ -34,13 +34,10 @@ class Page(Shape):
         )
 
     def read(self, body: bytes) -> Reply:
-        return self.read_outlined(body, with_json_texts)  # For one page that costs next to nothing.
+        return _read(body, None)
 
     def read_outlined(self, body: bytes, outliner: Outliner) -> Reply:
-        body, found, outline = decode(body, _decoder, _tidy, outliner)
-        metadata = found.data.metadata
-        page = Hit(metadata.url if metadata else "", metadata=metadata)
-        return Reply(body, {"page": [page]}, 1, found.credits_used, outline=outline)
+        return _read(body, outliner)
 
     def groups_in(self, envelope: Values) -> Values:
         return {"page": [envelope["data"]]}
@@ -61,6 +58,13 @@ class Page(Shape):
         if form == "text":
             return as_prose(page_as_text(page))
         return as_json(page_as_v1(page) if form == "v1" else page)
+
+
+def _read(body: bytes, outliner: Outliner | None) -> Reply:
+    body, found, outline = decode(body, _decoder, _tidy, outliner)
+    metadata = found.data.metadata
+    page = Hit(metadata.url if metadata else "", metadata=metadata)
+    return Reply(body, {"page": [page]}, 1, found.credits_used, outline=outline)
 
 
 def page_as_v1(page: Values) -> Values:

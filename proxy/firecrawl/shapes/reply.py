@@ -24,7 +24,7 @@ UNREADABLE: Final = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _LONG_HIT: Final = 4 << 10
 # A reply can be outlined as it is read, which spares a second scan. One above these sizes first
 # waits for room, since an outline could take far more memory than its bytes.
-_LEAST_OUTLINED: Final = 64 << 10
+_LEAST_OUTLINED: Final = 16 << 10
 _MOST_OUTLINED: Final = 4 << 20
 
 T = TypeVar("T")

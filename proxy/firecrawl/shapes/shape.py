@@ -74,6 +74,10 @@ class Shape(ABC):
         """The results as a REST route gives them. Bytes that no rule changes are passed on."""
         return self.encoded(results) if results.kept or results.rewrite else results.reply.body
 
+    def passes_on(self, form: str, *, is_tool: bool) -> bool:
+        """Whether a reply that no rule changes is sent with no second look at its JSON."""
+        return form == "v2" and not is_tool
+
     @final
     def for_tool(self, results: Results, values: Values, form: str) -> Layout:
         """`lay_out`, once for all the calls that share a large reply. Their values are equal."""

@@ -69,9 +69,11 @@ class StatusShape(Shape):
         """As a REST route gives it. Its pages need not be opened yet."""
         if form == "v2":
             return jsontext.encode(envelope)
+        outliner = with_plain_texts if form == "text" else with_json_texts
+        opened = with_open_pages(envelope, outliner if self.has_groups else None)
         if form == "text":
-            return jsontext.join_utf8(self.texts(with_open_pages(envelope, with_plain_texts)))
-        return jsontext.encode(self.as_v1(with_open_pages(envelope, with_json_texts)))
+            return jsontext.join_utf8(self.texts(opened))
+        return jsontext.encode(self.as_v1(opened))
 
     def lay_out_envelope(self, envelope: Values, form: str) -> Layout:
         if form == "text":
