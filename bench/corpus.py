@@ -136,13 +136,14 @@ _KINDS: dict[str, tuple[int, Callable[[Random, int], Json]]] = {
     "brief": (200, partial(_search, hits=10, page_size=2_700)),
     "lengthy": (20, partial(_search, hits=10, page_size=100_000)),
     "page": (200, partial(_scrape, size=30_000)),
+    "chapter": (80, partial(_scrape, size=250_000)),
     "book": (20, partial(_scrape, size=1_000_000)),
     "links": (2, _map),
     "developer": (500, _developer),
     "papers": (100, _papers),
     "paper": (500, lambda random, _: {"paper": _paper(random)}),
 }
-_OPERATIONS = {"page": "scrape", "book": "scrape", "links": "map"}
+_OPERATIONS = {"page": "scrape", "chapter": "scrape", "book": "scrape", "links": "map"}
 
 
 def operation(kind: str) -> str:

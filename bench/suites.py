@@ -189,7 +189,11 @@ SUITES: dict[str, Suite] = {
         )
     ),
     "mcp": _costs(_tool_calls("small"), _tool_calls("pages")),
-    "scrape": _costs(Group("a page of 30 KB", _PAGE), Group("a page of 1 MB", _BOOK)),
+    "scrape": _costs(
+        Group("a page of 30 KB", _PAGE),
+        Group("a page of 250 KB", _fetches("chapter")),
+        Group("a page of 1 MB", _BOOK),
+    ),
     "map": _costs(Group(f"{corpus.LINKS:,} links", _MAPS)),
     "company": [
         (cost.measure, Group("guards on a small search", _COMPANY)),
