@@ -1,9 +1,10 @@
 """One upstream: its connections, its key and its health."""
 
+import asyncio
 import re
 import ssl
 from pathlib import Path
-from typing import Final
+from typing import Final, final
 from urllib.parse import urlsplit
 
 from proxy import __version__
@@ -26,6 +27,7 @@ def identity(upstream: Upstream) -> tuple[object, ...]:
     return upstream.name, upstream.url, upstream.api_key, trusted
 
 
+@final
 class Client:
     def __init__(self, upstream: Upstream, capacity: Capacity) -> None:
         url = urlsplit(upstream.url)
@@ -43,6 +45,7 @@ class Client:
         self.pool = Pool(Dialer(upstream.url, tls), capacity)
         self.health = Health(upstream.name)
         self._key = upstream.api_key
+        self._key_just_read = ""
         self._prefix = url.path
         self._headers = (
             f"Host: {url.netloc}\r\nUser-Agent: firescreen/{__version__}\r\n"
@@ -52,8 +55,18 @@ class Client:
     def key(self) -> str:
         if not isinstance(self._key, Path):
             return self._key
+        if not self._key_just_read:
+            # The calls that run before the sockets are next read all came before this reading.
+            self._key_just_read = self._read_key(self._key)
+            asyncio.get_running_loop().call_soon(self._forget_key)
+        return self._key_just_read
+
+    def _forget_key(self) -> None:
+        self._key_just_read = ""
+
+    def _read_key(self, path: Path) -> str:
         try:
-            with self._key.open("rb", buffering=0) as file:
+            with path.open("rb", buffering=0) as file:
                 content = file.read(MAX_KEY + 1)
         except OSError:
             content = b""
