@@ -3,18 +3,17 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from functools import cached_property
-from typing import Self
+from typing import Final, final
 
 import ada_url
 
 # A URL too plain to be misread. The group is its tail: the last two labels of the host.
-_PLAIN = r"https?://(?:[a-z0-9-]++\.)*?([a-z0-9-]++\.[a-z]++)/"
-is_plain = re.compile(_PLAIN).match
-_plain_tails = re.compile(rf"\n(?:{_PLAIN}|)").findall
-_AT_ONCE = 1000
-LONGEST_HOST = 253
-_DOMAIN = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\]")
+_PLAIN: Final = r"https?://(?:[a-z0-9-]++\.)*?([a-z0-9-]++\.[a-z]++)/"
+is_plain: Final = re.compile(_PLAIN).match
+_plain_tails: Final = re.compile(rf"\n(?:{_PLAIN}|)").findall
+_AT_ONCE: Final = 1000
+LONGEST_HOST: Final = 253
+_DOMAIN: Final = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\]")
 
 
 def host_of(url: str) -> str:
@@ -51,35 +50,44 @@ def _shared_tails_of(urls: list[str]) -> list[str]:
     return tails
 
 
-class Domains(frozenset[str]):
+@final
+class Domains:
     """A domain covers itself and its subdomains. The cost does not grow with their number."""
 
-    _tails: frozenset[str]
-    _has_top_level: bool  # such as `gov`, which covers hosts of many tails
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = frozenset(names)
+        self._tails = frozenset([_tail(name) for name in self._names])
+        # Such as `gov`, which covers hosts of many tails.
+        self._has_top_level = any("." not in name for name in self._names)
+        self._backwards: list[str] | None = None
 
-    def __new__(cls, names: Iterable[str]) -> Self:
-        domains = super().__new__(cls, names)
-        domains._tails = frozenset(map(_tail, domains))
-        domains._has_top_level = any("." not in name for name in domains)
-        return domains
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Domains) and self._names == other._names
+
+    def __hash__(self) -> int:
+        return hash(self._names)
 
     def covers(self, host: str) -> bool:
         host = host[-LONGEST_HOST - 1 :]  # else a host of many labels takes quadratic time
-        while host and host not in self:
+        while host and host not in self._names:
             host = host.partition(".")[2]
         return bool(host)
 
     def under(self, domain: str) -> Iterator[str]:
         """Its members that are subdomains of this one."""
+        if self._backwards is None:
+            self._backwards = sorted(name[::-1] for name in self._names)
         prefix, names = f".{domain}"[::-1], self._backwards
         for position in range(bisect_left(names, prefix), len(names)):
             if not names[position].startswith(prefix):
                 break
             yield names[position][::-1]
-
-    @cached_property
-    def _backwards(self) -> list[str]:
-        return sorted(name[::-1] for name in self)
 
     def find(self, urls: list[str], tails: list[str]) -> list[int]:
         """The positions of the URLs that it covers. Most are cleared by their tail alone."""
@@ -96,7 +104,7 @@ class Domains(frozenset[str]):
 
 
 def _tail(host: str) -> str:
-    return ".".join(host.split(".")[-2:])
+    return host[host.rfind(".", 0, max(0, host.rfind("."))) + 1 :]
 
 
 def normalise(text: str) -> str:

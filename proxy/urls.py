@@ -3,31 +3,36 @@
 import re
 from functools import lru_cache
 from ipaddress import ip_address, ip_network
+from typing import Final
 from urllib.parse import unquote
 
 import ada_url
 
 from proxy.domains import LONGEST_HOST
 
-MAX_URL = 8192
+MAX_URL: Final = 8192
 
-WEB = ("http:", "https:")
+WEB: Final = ("http:", "https:")
 
-_BLANKS = "".join(map(chr, range(0x21)))  # a browser trims these, and ignores tabs and line breaks
-_IGNORED = dict.fromkeys(map(ord, "\t\n\r"))
+_BLANKS: Final = "".join(
+    map(chr, range(0x21))
+)  # a browser trims these, and ignores tabs and line breaks
+_IGNORED: Final = dict.fromkeys(map(ord, "\t\n\r"))
 # In `example.com:8080/a`, what looks like a scheme is a host with its port.
-_has_scheme = re.compile(r"https?:|[a-z][a-z0-9+.-]*:(?![0-9]+([/?#\\]|$))", re.I | re.A).match
+_has_scheme: Final = re.compile(
+    r"https?:|[a-z][a-z0-9+.-]*:(?![0-9]+([/?#\\]|$))", re.I | re.A
+).match
 # Most URLs have nothing that a browser would change, and the parser is far slower than this.
-_is_canonical = re.compile(
+_is_canonical: Final = re.compile(
     r"https?://(?:(?!xn--)[a-z0-9-]++\.)+[a-z]++(?:/(?!\.|%2[eE])[\w~.,:;=&%+-]*+)+"
     r"(?:[?#][\w~.,:;=&%+/-]*+)?",
     re.ASCII,
 ).fullmatch
-_host_and_port = re.compile(r"[^:]*:[/\\]*(?:[^/\\?#]*@)?([^/\\?#]*)")
+_host_and_port: Final = re.compile(r"[^:]*:[/\\]*(?:[^/\\?#]*@)?([^/\\?#]*)")
 
-_PRIVATE_NAMES = (".localhost", ".local", ".internal", ".home.arpa", ".svc")
+_PRIVATE_NAMES: Final = (".localhost", ".local", ".internal", ".home.arpa", ".svc")
 # From IANA's registries of special-purpose addresses. Python's own list differs between releases.
-_PRIVATE_NETWORKS = [
+_PRIVATE_NETWORKS: Final = [
     ip_network(network)
     for network in (
         *("0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16"),

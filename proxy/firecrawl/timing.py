@@ -1,11 +1,13 @@
 """The timeouts inside a request."""
 
+from typing import Final
+
 from proxy.errors import Refusal
 from proxy.firecrawl.fields import Changes, Values
 from proxy.firecrawl.page_options import MIN_TIMEOUT
 
-USUAL = 60_000  # milliseconds that Firecrawl documents as its default
-MAX_MARGIN = 5.0  # seconds for its answer to reach us
+USUAL: Final = 60_000  # milliseconds that Firecrawl documents as its default
+MAX_MARGIN: Final = 5.0  # seconds for its answer to reach us
 
 
 def give_timeout(options: Values, seconds: float, changes: Changes) -> None:

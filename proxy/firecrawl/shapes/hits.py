@@ -79,7 +79,7 @@ def _read(body: bytes, outliner: Outliner | None) -> Reply:
     body, found, outline = decode(body, _decoder, _tidy, outliner)
     data, credits = found.data, found.credits_used
     if isinstance(data, dict):
-        return Reply(body, data, sum(map(len, data.values())), credits, False, outline)
+        return Reply(body, data, sum(len(hits) for hits in data.values()), credits, False, outline)
     return Reply(body, {"web": data}, len(data), credits, True, outline)
 
 

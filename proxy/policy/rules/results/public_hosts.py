@@ -9,7 +9,7 @@ from proxy.urls import is_private
 def remove_private(group: Group, asked: Values) -> None:
     """For operations that are given a URL, and so can be sent anywhere."""
     # The last two labels settle it for a name. An address has to be read whole.
-    if suspects := set(filter(_may_be_private, set(group.tails()))):
+    if suspects := {tail for tail in set(group.tails()) if _may_be_private(tail)}:
         for position, tail in enumerate(group.tails()):
             if tail in suspects and is_private(host_of(group.urls[position])):
                 group.gone.add(position)
