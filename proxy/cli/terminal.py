@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
 from rich.cells import cell_len
@@ -21,20 +21,29 @@ class Terminal:
         self._has_colour = console.color_system is not None and not console.no_color
 
     def say(self, *pieces: Piece) -> None:
-        line, encoding = "".join(map(self._paint, pieces)).rstrip(), self._stream.encoding
-        print(line.encode(encoding, "backslashreplace").decode(encoding), file=self._stream)
+        self._write("".join(map(self._paint, pieces)))
 
     def table(self, rows: Sequence[Sequence[Piece]], indent: str = "") -> None:
-        widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-        for row in rows:
-            gaps = (
-                " " * (width - _width(cell) + 2) for cell, width in zip(row, widths, strict=True)
-            )
-            self.say(indent, *(piece for pair in zip(row, gaps, strict=True) for piece in pair))
+        columns = map(self._padded, zip(*rows, strict=True))
+        for row in zip(*columns, strict=True):
+            self._write(indent + "  ".join(row))
 
     def warn(self, warnings: Iterable[Problem]) -> None:
         for place, message in warnings:
             self.say(f"{place}: ", ("warning: ", "yellow"), message)
+
+    def _padded(self, column: Sequence[Piece]) -> Iterator[str]:
+        """A long column repeats its cells, so each is measured and painted once."""
+        widths = {cell: cell_len(_text(cell)) for cell in set(column)}
+        widest = max(widths.values())
+        shown = {cell: self._paint(cell) + " " * (widest - widths[cell]) for cell in widths}
+        return (shown[cell] for cell in column)
+
+    def _write(self, line: str) -> None:
+        encoding = self._stream.encoding
+        self._stream.write(
+            line.rstrip().encode(encoding, "backslashreplace").decode(encoding) + "\n"
+        )
 
     def _paint(self, piece: Piece) -> str:
         text = _text(piece)
@@ -49,10 +58,6 @@ def _text(piece: Piece) -> str:
         return text
     # JSON's escapes, so that a request that is shown stays the same request.
     return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
-
-
-def _width(piece: Piece) -> int:
-    return cell_len(_text(piece))
 
 
 def count(number: int, noun: str) -> str:

@@ -8,6 +8,7 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from decimal import MAX_PREC, Context, Decimal
+from functools import lru_cache
 from pathlib import Path
 
 from proxy.cli.store import store_of
@@ -92,6 +93,7 @@ def _figures(credits: int, price: Decimal | None) -> list[str]:
     )
 
 
+@lru_cache(4096)  # Days, teams and callers come up again and again.
 def _inert(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, and may start a cell after `;`."""
     return re.sub(r"(^|;)(?=[\s\"]*[=+\-@])", r"\1'", text)
