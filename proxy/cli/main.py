@@ -9,6 +9,7 @@ from datetime import date
 from decimal import Decimal
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from proxy import build
 from proxy.address import Address
@@ -108,13 +109,24 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _command(verb: str) -> ModuleType:
+    # We use no plugin, and the search for them reads every installed package's metadata.
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
+    # Imports, a load and a call make many objects and few cycles, so most scans would find nothing.
+    gc.disable()
+    module = import_module(f"proxy.cli.{verb}")
+    if verb in ("serve", "stdio", "mock"):  # The others end before garbage can pile up.
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
+    return module
+
+
 def main() -> None:
     """Exits 0, 1 if the answer is no or the work failed, or 2 if the command was mistyped."""
     options = _parser().parse_args()
-    # Imports, a load and a call make many objects and few cycles, so most scans would find nothing.
-    gc.set_threshold(20_000)
     try:
-        status = import_module(f"proxy.cli.{options.verb}").run(options)
+        status = _command(options.verb).run(options)
         sys.stdout.flush()
     except Failure as failure:
         sys.exit(str(failure))

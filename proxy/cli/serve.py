@@ -14,7 +14,7 @@ from proxy.admin.app import Admin
 from proxy.cli.presets import DEFAULT, write_demo
 from proxy.errors import Failure
 from proxy.policy.model import Policy
-from proxy.runtime import process
+from proxy.runtime import memory, process
 from proxy.runtime.serve import serve
 from proxy.runtime.service import Service
 from proxy.wire import capacity
@@ -40,7 +40,8 @@ async def _serve(options: Namespace, path: Path) -> None:
         mock = Server(Address("127.0.0.1", 0), Mock().handle, capacity.measure(), None)
         await mock.start()
         os.environ.update(FIRESCREEN_UPSTREAM_URL=mock.url, FIRECRAWL_API_KEY="")
-    service = Service(path, partial(_adjust, options), options.watch)
+    with memory.no_collections():
+        service = Service(path, partial(_adjust, options), options.watch)
     log.info("starting version %s", build.describe())
     await serve(
         service, lambda state: Admin(state).handle, partial(_announce, options, service.policy)

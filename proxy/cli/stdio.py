@@ -7,7 +7,7 @@ from argparse import Namespace
 
 from proxy.errors import Failure, listing
 from proxy.policy.model import Policy, Route, clean_path
-from proxy.runtime import process
+from proxy.runtime import memory, process
 from proxy.runtime.serve import DRAIN
 from proxy.runtime.service import Service
 from proxy.surfaces.mcp.stdio import Bridge
@@ -20,12 +20,15 @@ def run(options: Namespace) -> None:
 
 
 async def _serve(options: Namespace) -> None:
-    stop, service = process.stop_signal(), Service(options.policy, lambda policy: policy)
+    stop = process.stop_signal()
+    with memory.no_collections():
+        service = Service(options.policy, lambda policy: policy)
     route = _route(service.policy, options.route)
     credential = os.environ.get(KEY_VARIABLE, "").strip()
     if not credential and not route.anonymous:
         raise Failure(f"{route.path} needs a credential; set {KEY_VARIABLE} to the caller's key")
     async with service.running(sys.stderr.fileno()):
+        memory.settle_in()
         bridge = Bridge(service.handle, route.path, credential)
         serving, stopped = asyncio.create_task(bridge.run()), asyncio.create_task(stop.wait())
         await asyncio.wait([serving, stopped], return_when=asyncio.FIRST_COMPLETED)
