@@ -1,15 +1,18 @@
 """The fuzz targets without the fuzzer: their seeds, and each input that a run stopped on."""
 
+import json
+
 import ada_url
 import pytest
 
 from proxy.firecrawl.operations.search import Search
-from proxy.firecrawl.shapes.failures import Failures
+from proxy.firecrawl.shapes import failures, status
 from proxy.firecrawl.shapes.status import AnswerStatus, PagesStatus, Status
 from proxy.gateway.jobs import start
 from proxy.gateway.jobs.tally import Tally
 from proxy.policy.rules.lists import formats
 from proxy.surfaces import websocket
+from tests.fuzz import job_replies
 from tests.fuzz.rig import Rig
 from tests.fuzz.seeds import SEEDS
 from tests.fuzz.targets import TARGETS, load_policy
@@ -75,9 +78,9 @@ def test_a_crash_that_the_proxy_survives_fails_the_target(rig, target, monkeypat
         ("ends", Tally, "_add_up"),
         ("looks", Tally, "_add_up"),
         ("status_tools", PagesStatus, "as_text"),
-        ("statuses", PagesStatus, "as_v1"),
+        ("statuses", status, "page_as_v1"),
         ("status_tools", AnswerStatus, "as_text"),
-        ("errors", Failures, "groups_in"),
+        ("errors", failures, "Hit"),
         ("paging", Status, "skip_after"),
     ],
 )
@@ -98,3 +101,12 @@ def test_the_seeds_of_a_target_reach_the_code_that_it_is_for(target, owner, name
 def test_a_page_with_a_value_that_python_cannot_hold_is_handled(rig, target, value):
     page = b'{"json": %s, "metadata": {"sourceURL": "https://a.test/"}}' % value
     TARGETS[target](rig, b'{"status": "completed", "completed": 1, "data": [%s]}' % page)
+
+
+def test_a_seed_of_errors_loses_a_page_to_the_rules(rig):
+    seed, office = SEEDS["errors"][1], job_replies._office(rig)
+    _, body = rig.run(office._over_rest("/v2/crawl/crawl/errors", [seed]))
+    assert (json.loads(seed)["robotsBlocked"], body["robotsBlocked"]) == (
+        ["https://denied.test/"],
+        [],
+    )
