@@ -3,7 +3,7 @@ kind: Kustomization
 resources: [firescreen.yaml, redis.yaml]
 
 images:
-  - {name: firescreen, newName: registry.example.com/firescreen, newTag: 0.1.0}
+  - {name: firescreen, newName: registry.example.com/firescreen, newTag: 0.2.0}
 
 configMapGenerator:
   - name: firescreen
