@@ -21,12 +21,10 @@ class Lookout:
 
     def __init__(self, ledger: Ledger, jobs: Jobs, watch: BudgetWatch) -> None:
         self._ledger, self._jobs, self._watch = ledger, jobs, watch
-        self._raised: set[str] = (
-            set()
-        )  # ids that the store has, so that they need not be sent again
+        self._raised: set[str] = set()  # The store has these ids, so they are not sent again.
 
     async def sweep(self, policy: Policy, at: tuple[int, ...]) -> None:
-        """Check every holder, for what no call noted: a lowered figure, or spend before a kill."""
+        """Check every holder, since no call notes a lowered figure or spend from before a kill."""
         self._raised.clear()
         for limit in policy.limits.values():
             if isinstance(limit, Budget):
@@ -36,21 +34,20 @@ class Lookout:
     async def look(self, policy: Policy, at: tuple[int, ...]) -> None:
         """Check the budgets that were drawn on, or refused something, since the last look."""
         watch = self._watch
-        drawn_on, exhausted = [*watch.drawn_on.values()], [*watch.exhausted.values()]
-        watch.drawn_on, watch.exhausted = {}, {}
+        drawn_on, refusing = [*watch.drawn_on.values()], [*watch.refusing.values()]
+        watch.drawn_on, watch.refusing = {}, {}
         try:
             for start in range(0, len(drawn_on), standings.AT_ONCE):
-                await self._look_at(drawn_on[start : start + standings.AT_ONCE], policy, at)
-            for start in range(0, len(exhausted) if 100 in at else 0, standings.AT_ONCE):
-                some = exhausted[start : start + standings.AT_ONCE]
-                await self._raise(message.alert(each, 100, each.used, True) for each in some)
+                await self._look_at_spend(drawn_on[start : start + standings.AT_ONCE], policy, at)
+            for start in range(0, len(refusing) if 100 in at else 0, standings.AT_ONCE):
+                await self._look_at_refusing(refusing[start : start + standings.AT_ONCE])
         except (StoreError, Refusal):
             watch.note_spend(drawn_on)
-            watch.exhausted |= {claim.counter: claim for claim in exhausted}
+            watch.refusing |= {claim.counter: claim for claim in refusing}
             raise
 
-    async def _look_at(self, noted: list[Claim], policy: Policy, at: tuple[int, ...]) -> None:
-        """A reservation is not spend: most are far above what their call or job will cost."""
+    async def _look_at_spend(self, noted: list[Claim], policy: Policy, at: tuple[int, ...]) -> None:
+        """Reservations are left out, since most are far above what their call or job will cost."""
         claims = [_afresh(claim, policy) for claim in noted]
         await self._ledger.read(claims)
         near = [(claim, claim.used) for claim in claims if self._due(claim, claim.used, at)]
@@ -66,9 +63,20 @@ class Lookout:
             # Of two readings, at most one can be skewed by a reload that changes the figure.
             spent = min(first, claim.used) - claim.in_flight - unspent[claim.counter]
             due = self._due(claim, spent, at)
-            alerts += [message.alert(claim, percent, spent) for percent in due]
+            alerts += [message.reached(claim, percent, spent) for percent in due]
             if due != self._due(claim, claim.used, at):  # Reservations may yet become spend.
                 self._watch.note_spend([claim])
+        await self._raise(alerts)
+
+    async def _look_at_refusing(self, noted: list[Claim]) -> None:
+        """The claims are not read again: an alert says how the budget stood when it refused."""
+        claims = [claim for claim in noted if message.id_of(claim, 100) not in self._raised]
+        if not claims:
+            return
+        unspent, alerts = _unspent(await self._jobs.running(), claims), []
+        for claim in claims:
+            spent = max(0, claim.used - claim.in_flight - unspent[claim.counter])
+            alerts.append(message.refusing(claim, spent, is_early=not _has_run_out(claim, spent)))
         await self._raise(alerts)
 
     def _due(self, claim: Claim, spent: int, at: tuple[int, ...]) -> list[int]:
@@ -79,6 +87,11 @@ class Lookout:
         if new := [alert for alert in alerts if alert.id not in self._raised]:
             await self._ledger.store.add_alerts(new)
             self._raised.update(alert.id for alert in new)
+
+
+def _has_run_out(claim: Claim, spent: int) -> bool:
+    """A refusing budget seldom reaches its figure, since its last credits pay for no whole call."""
+    return claim.figure.amount - spent <= max(1, claim.figure.amount // 10)
 
 
 def _afresh(claim: Claim, policy: Policy) -> Claim:

@@ -8,19 +8,32 @@ from proxy.limits.claim import Claim
 from proxy.limits.periods import DAY
 from proxy.limits.store import Alert
 
-MARGIN = 2 * DAY  # it is remembered past its period, for replicas whose clocks differ
+# An id is remembered this long past its period, since replicas' clocks may differ.
+MARGIN = 2 * DAY
 
 
-def id_of(claim: Claim, percent: int) -> str:
-    """The same on every replica. `claim` has been read, so it knows its period."""
-    subject = jsontext.encode([*claim.counter, claim.days, percent])
+def id_of(claim: Claim, percent: int, is_early: bool = False) -> str:
+    """An id that every replica works out alike, so that the store keeps the alert once.
+
+    `claim` must have been read, so that it knows its period. An early refusal has an id of its own,
+    which leaves the alert for 100% to be sent when the credits do run out.
+    """
+    subject = jsontext.encode([*claim.counter, claim.days, "early" if is_early else percent])
     return hashlib.sha256(subject).hexdigest()[:32]
 
 
-def alert(claim: Claim, percent: int, spent: int, has_refused: bool = False) -> Alert:
+def reached(claim: Claim, percent: int, spent: int) -> Alert:
+    return _alert(id_of(claim, percent), claim, f"has reached {percent}%", percent, spent)
+
+
+def refusing(claim: Claim, spent: int, is_early: bool) -> Alert:
+    """`is_early` means that the budget refused a large call, and still has room for others."""
+    return _alert(id_of(claim, 100, is_early), claim, "is turning work away", 100, spent)
+
+
+def _alert(id: str, claim: Claim, news: str, percent: int, spent: int) -> Alert:
     assert claim.period is not None
     limit, (credits, period), resets = claim.limit, claim.figure, claim.period[1]
-    news = "is turning work away" if has_refused else f"has reached {percent}%"
     text = (
         f"The budget {limit.name} for {_whom(claim)} {news}: {spent:,} of {credits:,} credits"
         f" a {period} are used. It starts again on {resets:%Y-%m-%d} at 00:00 UTC."
@@ -29,7 +42,7 @@ def alert(claim: Claim, percent: int, spent: int, has_refused: bool = False) -> 
         # A caller can choose its own name. Slack must not read a mention, link or style in it.
         "text": escape(text, quote=False),
         "mrkdwn": False,
-        "id": (id := id_of(claim, percent)),
+        "id": id,
         "limit": limit.name,
         "holder": claim.name,
         "percent": percent,

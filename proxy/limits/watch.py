@@ -1,4 +1,4 @@
-"""What calls and jobs leave for the alerts to look at. Leaving it is all that they do."""
+"""Calls and jobs note here which budgets they touched, and `proxy.alerts` checks those later."""
 
 from typing import final
 
@@ -8,12 +8,12 @@ from proxy.policy.limits import Budget
 
 @final
 class BudgetWatch:
-    __slots__ = ("drawn_on", "exhausted", "is_on")
+    __slots__ = ("drawn_on", "is_on", "refusing")
 
     def __init__(self) -> None:
-        self.is_on = False  # with no alerts, nobody would empty the tables
+        self.is_on = False  # Without alerts nothing is noted, since nothing would empty it.
         self.drawn_on: dict[CounterId, Claim] = {}
-        self.exhausted: dict[CounterId, Claim] = {}
+        self.refusing: dict[CounterId, Claim] = {}
 
     def note_spend(self, claims: list[Claim]) -> None:
         for claim in claims if self.is_on else ():
@@ -21,7 +21,7 @@ class BudgetWatch:
                 self.drawn_on[claim.counter] = claim
 
     def note_refusal(self, blocking: list[Claim], credits: int) -> None:
-        """A budget that only calls in flight have filled is not exhausted."""
+        """Skip a budget that only calls in flight have filled, since it will soon have room."""
         for claim in blocking if self.is_on else ():
             if type(claim.limit) is Budget and not claim.could_fit(credits):
-                self.exhausted[claim.counter] = claim
+                self.refusing[claim.counter] = claim

@@ -74,6 +74,29 @@ def test_a_refusal_reaches_100_only_where_that_is_asked_for(one):
     assert one.raised() == [100]
 
 
+@pytest.mark.parametrize("spent", [100, 95])
+def test_an_oversized_call_does_not_use_up_the_alert_for_running_out(one, open_counters, spent):
+    one.admit(BUDGET, credits=101).refusal()
+    assert one.raised() == [100]
+    other = Watched(open_counters())
+    other.admit(BUDGET, credits=500).refusal()
+    assert other.raised() == []
+    one.spend(spent)
+    one.admit(BUDGET, credits=6).refusal()
+    assert one.raised() == [80, 100]
+    other.admit(BUDGET, credits=6).refusal()
+    assert other.raised() == []
+
+
+def test_a_large_reservation_does_not_use_up_the_alert_for_running_out(one):
+    job = one.open(BUDGET, credits=99)
+    one.admit(BUDGET, credits=2).refusal()
+    assert one.raised() == [100]
+    one.run(one.jobs.retire(job, 5))
+    one.spend(95)
+    assert one.raised() == [80, 100]
+
+
 def test_a_running_job_counts_for_what_it_has_spent_and_so_does_its_cancelling(one):
     job = one.open(BUDGET, credits=90)
     assert one.raised() == []
