@@ -20,11 +20,11 @@ log = logging.getLogger(__name__)
 
 EVERY = 1.0
 SWEEP_EVERY = 300.0
-LAST_ROUND = 5.0  # how long a process that is stopping waits for it
+LAST_ROUND = 5.0  # seconds for which a stopping process waits for the last round
 
 
 class Alerts:
-    """They outlive a reload. Nothing runs until a policy has `alerts`."""
+    """The tasks outlive a reload, and do not start until a policy has `alerts`."""
 
     _policy: Policy
 
@@ -43,7 +43,7 @@ class Alerts:
             self._tasks = [asyncio.create_task(self._repeat(step)) for step in steps]
 
     async def close(self) -> None:
-        """A refusal of the last second is still stored, and a delivery under way may finish."""
+        """Run one last round, so that recent alerts are stored and a delivery can finish."""
         self._stopping.set()
         if self._tasks:
             _, late = await asyncio.wait(self._tasks, timeout=LAST_ROUND)
@@ -71,7 +71,7 @@ class Alerts:
         await self._lookout.look(policy, alerting.at)
         if monotonic() >= self._sweep_at and not self._stopping.is_set():
             await self._lookout.sweep(policy, alerting.at)
-            if policy is self._policy:  # else a reload has asked for another
+            if policy is self._policy:  # Otherwise a reload has asked for another sweep.
                 self._sweep_at = monotonic() + SWEEP_EVERY
 
     async def _deliver(self, alerting: Alerting) -> None:

@@ -13,13 +13,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 TIMEOUT = 10.0
-HOLD = 2 * TIMEOUT  # after which another replica takes over from one that died while sending
+HOLD = 2 * TIMEOUT  # After this long, another replica takes over from one that died.
 
 
 class Courier:
     def __init__(self, store: Store) -> None:
-        self.owed = 0  # in the store, at the last look
-        self.failures = 0  # of this process, in a row
+        self.owed = 0  # alerts in the outbox, when it was last read
+        self.failures = 0  # deliveries in a row that failed in this process
         self._store = store
         self._client: httpx.AsyncClient | None = None
         self._sent: str | None = None  # delivered, but the store has not heard of that yet
@@ -51,7 +51,7 @@ class Courier:
             await self._client.aclose()
 
     async def _post(self, url: str, message: str) -> str | None:
-        """What went wrong, in words that never hold the URL."""
+        """None on success, or else what went wrong. That never quotes the URL, a secret."""
         try:
             self._client = self._client or await asyncio.to_thread(_new_client)
             # The reply's body is left unread, so it cannot be too large or too slow.
@@ -65,7 +65,7 @@ class Courier:
 
 
 def _new_client() -> "httpx.AsyncClient":
-    """In a thread, and only once there is an alert: the import and the certificates are slow."""
+    """Importing httpx and loading certificates is slow, so call this in a thread, when needed."""
     import httpx
 
     headers = {"Content-Type": "application/json", "User-Agent": f"firescreen/{__version__}"}

@@ -1,4 +1,4 @@
-"""From a request's credential to a caller. It goes to one entry, which has the last word."""
+"""Finds the caller that a credential names. Only one auth entry ever judges a credential."""
 
 import base64
 from collections.abc import Awaitable
@@ -37,7 +37,8 @@ class Authenticator:
         # The digests of those keys that callers have shown, since hashing is slow. A look-up
         # compares bytes only where the hashes are equal, so its time tells nothing of a key.
         self._digests: dict[bytes, bytes] = {}
-        # By entry and digest, when a key ends that the files on disk have taken away or cut short.
+        # The keys that were removed or given an earlier expiry on disk, ahead of the next reload.
+        # For each entry and digest, it has the moment at which the key ends.
         self.revoked: dict[tuple[str, bytes], float] = {}
         # Verified tokens outlive a reload, unless their entry changed.
         kept = {tokens.entry: tokens for tokens in earlier._tokens.values()} if earlier else {}
@@ -50,7 +51,7 @@ class Authenticator:
     def identify(
         self, route: Route, request: Request, path_key: bytes | None, address: str
     ) -> Caller | Awaitable[Caller]:
-        """Only a token that is new to us has to be waited for."""
+        """The caller, or an awaitable if the credential is a token that must be verified."""
         credential = _credential(route, request, path_key) if route.auth else None
         if credential is None:
             if not route.anonymous:
@@ -70,7 +71,7 @@ class Authenticator:
                     raise challenge(route, "invalid_token", "The API key has been revoked")
                 return caller
         for keys in self._keys.values():
-            if digest in keys:  # one of ours, for another route: it must not leave the proxy
+            if digest in keys:  # It is our key for another route, so no issuer may see it.
                 raise unknown_credential(route)
         for entry in route.auth:
             if type(entry) is PassthroughAuth and credential.startswith(entry.prefix.encode()):
@@ -141,7 +142,7 @@ def _credential(route: Route, request: Request, path_key: bytes | None) -> bytes
 
 
 def _text(route: Route, credential: bytes) -> str:
-    """It is about to go into a header or a form."""
+    """The credential as text that is safe to put in a header or a form."""
     text = credential.decode("latin-1")
     if not is_header_safe(text) or " " in text:
         raise unknown_credential(route)
@@ -149,7 +150,7 @@ def _text(route: Route, credential: bytes) -> str:
 
 
 def _entry_for(route: Route, token: str) -> OAuth | None:
-    """The token's own word on its issuer chooses who checks it, and counts for nothing else."""
+    """The entry that should verify a token. The unverified `iss` is used only to choose it."""
     try:
         _, payload, _ = token.split(".")
         issuer = msgspec.json.decode(base64.urlsafe_b64decode(payload + "=="), type=dict).get("iss")

@@ -37,7 +37,7 @@ def check_origin(request: Request, policy: Policy) -> str:
 
 
 def is_cross_site(request: Request) -> bool:
-    """A page on another port of localhost is `same-site`, and no more welcome."""
+    """`same-site` counts too, since it is what a page on another port of localhost sends."""
     return request.headers.get(b"sec-fetch-site", b"").lower() in (b"cross-site", b"same-site")
 
 

@@ -7,7 +7,7 @@ from proxy.policy.auth import ANONYMOUS, user_holder
 
 @final
 class Caller:
-    """Calls share one, so it is never changed."""
+    """Many calls share one instance, so it must never be changed."""
 
     __slots__ = ("has_users", "id", "own_key", "team", "user")
 
@@ -34,7 +34,7 @@ class Caller:
 
     @property
     def owner(self) -> str | None:
-        """Whose its profiles and tracked changes are. An address alone proves nobody's claim."""
+        """Who owns its profiles and tracked changes. None if it is known only by address."""
         if self.user is not None:
             return user_holder(self.id, self.user)
         return None if self.entry == ANONYMOUS else self.id
@@ -70,4 +70,4 @@ class InvalidToken(Exception):
 
 
 class IssuerError(Exception):
-    """No verdict could be had. Its text completes "The issuer ..."."""
+    """The issuer could not judge the token. Its text completes "The issuer ..."."""

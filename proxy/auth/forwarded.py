@@ -12,7 +12,7 @@ _WITH_PORT = re.compile(r"\[(.*)\](?::\d+)?|([0-9.]+):\d+")
 
 
 def client_address(request: Request, trusted: tuple[Network, ...]) -> str:
-    """Each proxy appends its peer, so the list is believed from the right, hop by hop."""
+    """Each proxy appends its peer, so read from the right for as long as the hop is trusted."""
     forwarded = request.headers.get(b"x-forwarded-for", b"")
     hops = forwarded.replace(REPEAT, b",").decode("latin-1").split(",")
     address = _parse(request.peer.address)

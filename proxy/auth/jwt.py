@@ -35,7 +35,7 @@ for _curve in _CURVES:
 
 class JwtVerifier:
     ttl = KEYS_TTL
-    # Tokens share one fetch, so only the calls in flight bound how many may wait for it.
+    # All tokens share one fetch of the keys, so any number may be verified at once.
     at_once = sys.maxsize
     asks_for_each = False
     failures_per_second = 600
@@ -115,5 +115,5 @@ def _fits(key: dict[str, Any], algorithm: str) -> bool:
 
 
 def _is_for_verifying(key: object) -> bool:
-    """`d` is the private half. Once it is published, anyone can sign."""
+    """A key that has `d`, its private half, is refused, since anyone could sign with it."""
     return isinstance(key, dict) and key.get("use", "sig") == "sig" and "d" not in key

@@ -1,4 +1,4 @@
-"""The tokens of one OAuth entry: each is verified once, and junk is rationed."""
+"""The tokens of one OAuth entry. Each is verified once, and failures are limited per second."""
 
 import asyncio
 import logging
@@ -18,9 +18,11 @@ MAX_VERIFIED = 50_000
 MAX_REFUSED = 10_000
 MAX_PENDING = 2_000
 REFUSED_TTL = 10.0
-MAX_WAIT = 3.0  # for a turn, or a queue behind a hanging issuer would take minutes to drain
+# Seconds to wait for a turn. Without a bound, a queue behind an issuer that hangs would take
+# minutes to drain.
+MAX_WAIT = 3.0
 
-Attempt = tuple[bytes, str]  # a token's digest, and the resource at which it was shown
+Shown = tuple[bytes, str]  # a token's digest, and the resource at which it was shown
 
 
 class Verifier(Protocol):
@@ -40,11 +42,11 @@ class Tokens:
         self._newcomers = asyncio.Semaphore(self._verifier.at_once)
         self._renewals = asyncio.Semaphore(self._verifier.at_once)
         self._verified: OrderedDict[bytes, Token] = OrderedDict()
-        self._refused: OrderedDict[Attempt, tuple[float, str]] = OrderedDict()
-        self._pending: dict[Attempt, asyncio.Task[Token]] = {}
+        self._refused: OrderedDict[Shown, tuple[float, str]] = OrderedDict()
+        self._pending: dict[Shown, asyncio.Task[Token]] = {}
         self._failures: Counter[str | None] = Counter()  # this second, by address; None is the sum
         self._second = 0
-        self._complained = False
+        self._has_warned = False
 
     def known(self, digest: bytes) -> Token | None:
         token = self._verified.get(digest)
@@ -53,42 +55,42 @@ class Tokens:
     async def verify(self, text: str, digest: bytes, resource: str, address: str) -> Token:
         if token := self.known(digest):
             return token
-        attempt = (digest, resource)
-        until, cause = self._refused.get(attempt, (0, ""))
+        shown = (digest, resource)
+        until, cause = self._refused.get(shown, (0, ""))
         if time() < until:
             raise InvalidToken(cause)
-        if attempt not in self._pending:
+        if shown not in self._pending:
             is_crowded = self._verifier.asks_for_each and len(self._pending) >= MAX_PENDING
             self._ration(digest, address, is_crowded)
-            self._pending[attempt] = asyncio.create_task(self._check(text, attempt, address))
-        return await self._pending[attempt]
+            self._pending[shown] = asyncio.create_task(self._check(text, shown, address))
+        return await self._pending[shown]
 
-    async def _check(self, text: str, attempt: Attempt, address: str) -> Token:
-        digest, resource = attempt
+    async def _check(self, text: str, shown: Shown, address: str) -> Token:
+        digest, resource = shown
         try:
             async with _turn(self._renewals if digest in self._verified else self._newcomers):
                 self._ration(digest, address)
                 token = await self._ask(text, resource, address)
         except InvalidToken as cause:
             self._verified.pop(digest, None)
-            _remember(self._refused, attempt, (time() + REFUSED_TTL, str(cause)), MAX_REFUSED)
+            _remember(self._refused, shown, (time() + REFUSED_TTL, str(cause)), MAX_REFUSED)
             raise
         finally:
-            del self._pending[attempt]
+            del self._pending[shown]
         _remember(self._verified, digest, token, MAX_VERIFIED)
         return token
 
     async def _ask(self, text: str, resource: str, address: str) -> Token:
         try:
             claims = await self._verifier.claims(text, resource)
-            self._complained = False
+            self._has_warned = False
             return read_claims(self.entry, claims, self._verifier.ttl)
         except (InvalidToken, IssuerError) as cause:
             # Many can fail at once, and one address must not use up everyone's ration.
             if self._failures[address] < self._verifier.failures_per_second // 3:
                 self._failures.update((address, None))
-            if isinstance(cause, IssuerError) and not self._complained:
-                self._complained = True
+            if isinstance(cause, IssuerError) and not self._has_warned:
+                self._has_warned = True
                 log.warning("auth %s: the issuer %s", self.entry.name, cause)
             raise
 

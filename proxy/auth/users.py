@@ -28,7 +28,7 @@ def from_header(service: Caller, request: Request) -> Caller:
 
 
 def from_body(service: Caller, name: Any) -> Caller:
-    """`name` is a REST body's `user`. A tool's arguments are never asked: a model writes them."""
+    """`name` is a REST body's `user`. A tool's arguments never count, as a model writes them."""
     if name is None or name == "":
         return service
     if type(name) is int:

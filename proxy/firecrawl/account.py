@@ -1,4 +1,4 @@
-"""Questions about the account. All callers share one, so each is told of its own limits instead."""
+"""Questions about the account. Callers share it, so each is told about its own limits instead."""
 
 from abc import abstractmethod
 from dataclasses import replace
@@ -41,7 +41,7 @@ class AccountOperation(Free):
 
     @abstractmethod
     def answer(self, standing: Standing, form: str) -> Values:
-        """A reply in Firecrawl's shape, but for `success`."""
+        """A reply in Firecrawl's shape, without its `success` key. `form` is `v2` or `v1`."""
 
     @cached_property
     def v1_signature(self) -> Signature:

@@ -3,7 +3,7 @@
 from proxy.firecrawl.fields import words
 
 _ID = "{id}"
-_MORE = "*"  # whatever lies below, where the list names no more than a family
+_MORE = "*"  # matches any path below this one
 
 _VERSIONED = words(
     """
@@ -32,7 +32,7 @@ _LONGEST = max(map(len, _PATHS))
 
 
 def api_path(segments: list[str]) -> str | None:
-    """Our own words for the path. The caller's are never repeated, since they may hold a key."""
+    """The path as our list spells it. The caller's text may hold a key, so it is never returned."""
     given = tuple(segments[: _LONGEST + 1])
     with_id = ((*given[:at], _ID, *given[at + 1 :]) for at in range(len(given)))
     families = ((*given[:at], _MORE) for at in range(len(given)))

@@ -61,7 +61,7 @@ class Complaint(Refusal):
 def complaint(
     status: int, body: bytes, secret: str, rule: str, wait: float | None, omissible: Set[str]
 ) -> Complaint:
-    """For a 4xx, whatever its body. `omissible` has the fields that `omit` could leave out."""
+    """The refusal for any 4xx. `omissible` has the fields that `omit` could leave out."""
 
     def short(text: object) -> str:
         text = str(text).replace(secret, "[key]") if secret else str(text)
@@ -113,7 +113,10 @@ def _issues(envelope: Values) -> Iterator[_Issue]:
 
 
 def _advice(issues: list[_Issue], omissible: Set[str]) -> str:
-    """For a server that is older than a field. It is audited, so it names only known fields."""
+    """Advice for when the upstream does not know a field, as an older server may not.
+
+    It goes into the audit line, so it names only fields that we know, and never a caller's text.
+    """
     unknown = {".".join(map(str, each.path)) for each in issues if each.is_unknown}
     if names := sorted(unknown & omissible):
         return f" (it does not know {listing(names)}; add that to its omit in the policy)"

@@ -12,17 +12,16 @@ from proxy.errors import Refusal
 from proxy.firecrawl import page_prices, timing
 from proxy.firecrawl.fields import Changes, Values
 from proxy.firecrawl.operation import Dialect, Operation, Terms
-from proxy.firecrawl.page_options import USUAL_MAX_AGE
+from proxy.firecrawl.page_options import PDF_PARSER, USUAL_MAX_AGE, capped_parsers
 from proxy.firecrawl.page_prices import ON_X, X_HOSTS, page_price
 from proxy.firecrawl.shapes.pdf_warnings import warn_of_cut_pdfs
 from proxy.firecrawl.shapes.reply import Reply
 
-_PDF = {"type": "pdf"}
 _type_of = itemgetter("type")
 
 
 class Pages(NamedTuple):
-    """How many pages a request asks for, by what it shows of where they are."""
+    """The pages that a request asks for, by host: ordinary, on X (which costs more) or unknown."""
 
     ordinary: int = 0
     on_x: int = 0
@@ -30,7 +29,7 @@ class Pages(NamedTuple):
 
     @staticmethod
     def at(urls: Collection[str]) -> "Pages":
-        """An empty URL is one that is not known. `check` prices very long lists of those."""
+        """An empty URL counts as unknown, which is how `check` prices a request not yet made."""
         hosts = [host for url in filter(None, urls) if (host := host_of(url))]
         on_x = sum(host in X_HOSTS for host in hosts)
         return Pages(len(hosts) - on_x, on_x, len(urls) - len(hosts))
@@ -143,10 +142,12 @@ class Fetching(Operation):
         """Firecrawl keys profiles and tracked changes by account, and all callers share one."""
         options, private = self.options_in(values), Values()
         if profile := options.get("profile"):
-            private["profile"] = profile | {"name": self._own(owner, "profile", profile["name"])}
+            private["profile"] = profile | {
+                "name": self._private_name(owner, "profile", profile["name"])
+            }
         if _tracks_changes(options):
             private["formats"] = [
-                each | {"tag": self._own(owner, "formats", each.get("tag", ""))}
+                each | {"tag": self._private_name(owner, "formats", each.get("tag", ""))}
                 if each["type"] == "changeTracking"
                 else each
                 for each in options["formats"]
@@ -162,13 +163,7 @@ class Fetching(Operation):
         if options.get("lockdown"):
             # A cap turns Firecrawl's cache off, and lockdown has nothing else to answer from.
             return self.with_options(sent, {"parsers": []})
-        parsers = [
-            each | {"maxPages": min(most, each.get("maxPages", most))}
-            if each["type"] == "pdf"
-            else each
-            for each in options.get("parsers", [_PDF])
-        ]
-        return self.with_options(sent, {"parsers": parsers})
+        return self.with_options(sent, {"parsers": capped_parsers(options, most)})
 
     def _pages_within(self, sent: Values, dialect: Dialect, room: int, most: int) -> int:
         """The largest cap with which the ceiling fits the room, or 0."""
@@ -178,7 +173,7 @@ class Fetching(Operation):
 
         return bisect_right(range(1, most + 1), room, key=ceiling)
 
-    def _own(self, owner: str | None, field: str, name: str) -> str:
+    def _private_name(self, owner: str | None, field: str, name: str) -> str:
         if owner is None:
             what = "A profile" if field == "profile" else "Change tracking"
             raise Refusal(
@@ -192,7 +187,7 @@ class Fetching(Operation):
 
 def _pdf_parser(options: Values) -> Values | None:
     if "parsers" not in options:
-        return _PDF
+        return PDF_PARSER
     return next((each for each in options["parsers"] if each["type"] == "pdf"), None)
 
 

@@ -51,13 +51,13 @@ class Field:
     quotes_pages: bool = False  # while true, hits quote page text from Firecrawl's index
     all_must_match: bool = False  # each item of the list narrows the search further
     narrower: Literal["less", "more"] | None = None  # which way a number or a list narrows
-    binds: str | None = None  # a key of `results`, as which the value is enforced on the reply
+    binds: str | None = None  # the key of `results` that enforces the value on the reply
 
     # How callers and operators meet it.
     is_whole: bool = False  # an object that a policy may allow without listing its keys
     forgives_defaults: bool = False  # an object whose keys need no rule when they ask for nothing
     only_shapes: bool = False  # where defaults are forgiven, it is sent without a rule
-    unruled: tuple[Any, ...] = ()  # the same, for these values alone
+    unruled: tuple[Any, ...] = ()  # where defaults are forgiven, these values need no rule
     spelt_in: tuple[str, ...] = ()  # other arguments, from which a repair can fill it
     is_audited: bool = False  # it is the `query` of an audit line
     is_announced: bool = False  # a tool's description gives a value that the policy sets
@@ -94,7 +94,7 @@ def amount(
 
 
 def hit_count(default: int, most: int, about: str, **more: Any) -> Field:
-    """How many hits to return."""
+    """How much a request asks for: a number of hits, pages or credits. Less is narrower."""
     bounds = {"min": 1, "max": most, "default": default}
     return option(INTEGER, about, narrower="less", is_announced=True, **bounds, **more)
 

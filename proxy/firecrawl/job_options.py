@@ -14,10 +14,8 @@ from proxy.firecrawl.fields import (
     flag,
     option,
 )
-from proxy.firecrawl.kinds import CODE, LABEL, OBJECT, TEXT, TEXT_MAP, URL
+from proxy.firecrawl.kinds import CODE, LABEL, OBJECT, TEXT_MAP, URL
 from proxy.firecrawl.page_options import PAGE_OPTIONS
-
-PROMPT = option(TEXT, max_length=10_000)
 
 SCRAPE_OPTIONS = option(
     OBJECT, "How to read each page.", fields=PAGE_OPTIONS, default={}, forgives_defaults=True

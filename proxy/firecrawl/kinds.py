@@ -50,7 +50,7 @@ def unpack(value: Any) -> Any:
 
 
 def is_empty(value: Any) -> bool:
-    """`false` and `0` are values."""
+    """Whether it is null, an empty text or an empty list. `false` and `0` are not empty."""
     return value is None or value == "" or value == []
 
 
@@ -144,15 +144,14 @@ def _tagged(value: Any) -> dict[str, Any] | None:
 
 
 def _text_that_is(noun: str, read: Callable[[Any], Any], **more: bool) -> Kind:
-    """A tool's schema gives the format in words."""
+    """A kind of text whose format a tool's schema describes in words."""
     return Kind(noun, {"type": "string", "format": noun}, read, **more)
 
 
 TEXT: Final = Kind("text", {"type": "string"}, _text, is_free=True)
 LABEL: Final = Kind("text", {"type": "string"}, _label)  # a name, a place or a selector
-CODE: Final = Kind(
-    "text", {"type": "string"}, _label, splits=True
-)  # a choice, or a name such as cs.LG
+# A choice, or a name such as cs.LG.
+CODE: Final = Kind("text", {"type": "string"}, _label, splits=True)
 PHRASE: Final = _text_that_is("text that is not blank", _phrase, is_free=True)
 SEGMENT: Final = _text_that_is("an id other than . or ..", _segment)
 DOMAIN: Final = _text_that_is("a bare domain such as example.com", _domain, splits=True)
@@ -162,10 +161,8 @@ INTEGER: Final = Kind("a whole number", {"type": "integer"}, _integer)
 NUMBER: Final = Kind("a number", {"type": "number"}, _number)
 BOOLEAN: Final = Kind("true or false", {"type": "boolean"}, _boolean)
 OBJECT: Final = Kind("an object", {"type": "object"}, _object)
-JSON_SCHEMA: Final = Kind(
-    "a JSON Schema", {"type": "object"}, _object
-)  # the one object left unchecked
+# This is the only kind of object whose contents are not checked.
+JSON_SCHEMA: Final = Kind("a JSON Schema", {"type": "object"}, _object)
 TEXT_MAP: Final = Kind("an object of texts", {"type": "object"}, _text_map)
-TAGGED: Final = Kind(
-    "a name", {"type": "string"}, _tagged, splits=True
-)  # "web", or {"type": "web"}
+# A choice that may be written "web" or {"type": "web"}.
+TAGGED: Final = Kind("a name", {"type": "string"}, _tagged, splits=True)

@@ -20,7 +20,7 @@ USUAL_TIMEOUT = 65.0  # a little longer than Firecrawl gives itself
 class Effect:
     """What a call does at Firecrawl. Retries, the cache and MCP's hints follow from it."""
 
-    fetches: Literal["never", "on request", "always"]  # a request asks through a field that fetches
+    fetches: Literal["never", "on request", "always"]  # "on request": if a fetching field is set
     changes_nothing: bool  # if so, it may be sent again, and its reply may serve an equal call
     roams: bool = False  # it goes wherever a prompt leads, so domain rules never see its pages
     is_local: bool = False  # the proxy answers it, and sends nothing
@@ -88,14 +88,13 @@ class Signature:
 
 
 class Operation(ABC):
-    """Whatever safety rests on is abstract, so an operation that leaves it out cannot be made."""
+    """Every member that safety depends on is abstract, so that no operation can forget one."""
 
     job: JobKind | None = None  # set if a call starts a job, whose status then has the `shape`
     bills_pages = False  # whether each page of a PDF costs, so that a budget needs a cap on them
     omissible: frozenset[str] = frozenset()  # the fields that an upstream's `omit` applies to
-    forgives_defaults = (
-        False  # whether, on a REST route, a field that asks for nothing needs no rule
-    )
+    # Whether, on a REST route, a field that asks for nothing needs no rule.
+    forgives_defaults = False
 
     def __init__(self) -> None:
         if any(each.can_fetch for each in self.fields.values()) != (
@@ -136,12 +135,12 @@ class Operation(ABC):
         """The credits that a request costs if all that it asks for comes back.
 
         `check` also asks about requests that nobody has sent yet. In those, a text that the caller
-        is free to choose is empty, and must be priced as the dearest that it could be.
+        is free to choose is empty, and must be priced at the most that it could cost.
         """
 
     @abstractmethod
     def ceiling(self, sent: Values, api: str) -> int | None:
-        """The list price, and all that a request cannot show. None if nothing bounds that."""
+        """The most that a request can be billed, or None if nothing bounds that."""
 
     @abstractmethod
     def cost(self, sent: Values, reply: Reply) -> int:
@@ -180,7 +179,7 @@ class Operation(ABC):
         return sent
 
     def within(self, sent: Values, dialect: Dialect, room: int, changes: Changes) -> Values | None:
-        """A humbler request whose ceiling is at most `room`, if there is one."""
+        """A cheaper request whose ceiling is at most `room` credits, if there is one."""
         return None
 
     def cost_of_failure(self, sent: Values, failure: Refusal) -> int:
@@ -243,5 +242,5 @@ class Free(Operation):
 
 
 def at_every_api(path: str, fields: Mapping[str, Field]) -> Mapping[str, Api]:
-    """For an operation that has no v1, and that an upstream's `api` therefore does not concern."""
+    """For an operation with one path and one set of fields, whatever an upstream's `api` is."""
     return dict.fromkeys(("v2", "v1"), Api(path, fields))

@@ -2,21 +2,21 @@
 
 from typing import Any
 
-from proxy.firecrawl.fields import Field, amount, essential, flag, option, words
+from proxy.firecrawl.fields import Field, Values, amount, essential, flag, option, words
 from proxy.firecrawl.kinds import CODE, JSON_SCHEMA, LABEL, NUMBER, OBJECT, TAGGED, TEXT, TEXT_MAP
 
 MAX_PDF_PAGES = 10_000
 MIN_TIMEOUT = 1000
 USUAL_MAX_AGE = 2 * 86_400_000  # milliseconds for which Firecrawl's own cache serves a page
 
-_PROMPT = option(TEXT, max_length=10_000)
+PROMPT = option(TEXT, max_length=10_000)
 _VIEWPORT = {"width": amount(least=1, most=7680), "height": amount(least=1, most=4320)}
 _SCREENSHOT = {
     "fullPage": flag(),
     "quality": amount(least=1, most=100),
     "viewport": option(OBJECT, fields=_VIEWPORT, is_whole=True),
 }
-_EXTRACTION = {"schema": option(JSON_SCHEMA), "prompt": _PROMPT}
+_EXTRACTION = {"schema": option(JSON_SCHEMA), "prompt": PROMPT}
 _SELECTOR = {"selector": essential(TEXT), "attribute": essential(TEXT)}
 
 SEARCH_FORMATS = words(
@@ -25,9 +25,9 @@ SEARCH_FORMATS = words(
 )
 FORMAT_OPTIONS = {
     "json": _EXTRACTION | {"model": option(CODE), "checkPromptInjection": flag(False)},
-    "question": {"question": _PROMPT},
-    "highlights": {"query": _PROMPT},
-    "query": {"prompt": _PROMPT, "mode": option(CODE, choices=("freeform", "directQuote"))},
+    "question": {"question": PROMPT},
+    "highlights": {"query": PROMPT},
+    "query": {"prompt": PROMPT, "mode": option(CODE, choices=("freeform", "directQuote"))},
     "screenshot": _SCREENSHOT,
     "deterministicJson": _EXTRACTION,
     "attributes": {"selectors": essential(OBJECT, many=True, fields=_SELECTOR)},
@@ -52,6 +52,7 @@ PDF_OPTIONS = {
     "mode": option(CODE, choices=words("fast auto ocr")),
     **{name: flag() for name in words("pages pageMarkdown blocks pageMarkers refresh")},
 }
+PDF_PARSER = {"type": "pdf"}  # Firecrawl uses it where a request names no parsers.
 _PARSERS = option(
     TAGGED,
     "Kinds of file to turn into text. With none, a PDF comes back as base64.",
@@ -166,3 +167,13 @@ PAGE_OPTIONS = {
     ),
     **REQUEST_OPTIONS,
 }
+
+
+def capped_parsers(options: Values, most: int) -> list[Values]:
+    """The parsers of these options, changed to read at most this many pages of a PDF."""
+    return [
+        each | {"maxPages": min(most, each.get("maxPages", most))}
+        if each["type"] == "pdf"
+        else each
+        for each in options.get("parsers", [PDF_PARSER])
+    ]

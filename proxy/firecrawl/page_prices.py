@@ -2,7 +2,7 @@
 
 from proxy.firecrawl.fields import Values
 
-ON_X = 30  # more, for a profile or a post there
+ON_X = 30  # extra credits for a profile or a post on X
 X_DOMAINS = ("twitter.com", "x.com")
 X_HOSTS = frozenset(label + domain for domain in X_DOMAINS for label in ("", "www.", "mobile."))
 PER_SCAN = 2
@@ -10,7 +10,7 @@ BLOCKED = "unsafe_domain_blocked"  # the code of a URL that threat protection re
 
 _SURCHARGE = 4
 _SCRIPTED = 10  # deterministicJson, in place of the one credit of a page
-_DEAR_FORMATS = ({"question", "query"}, {"highlights"}, {"audio"}, {"video"})
+_SURCHARGED_FORMATS = ({"question", "query"}, {"highlights"}, {"audio"}, {"video"})
 _FAILURES = {"SCRAPE_LOCKDOWN_CACHE_MISS": 1, "SCRAPE_PROMPT_INJECTION_DETECTED": 1 + _SURCHARGE}
 
 
@@ -22,7 +22,7 @@ def page_price(options: Values) -> int:
         any(each.get("checkPromptInjection") for each in (options, *formats.values())),
         options.get("lockdown"),
         options.get("redactPII"),
-        *(not names.isdisjoint(formats) for names in _DEAR_FORMATS),
+        *(not names.isdisjoint(formats) for names in _SURCHARGED_FORMATS),
     )
     base = _SCRIPTED if "deterministicJson" in formats else 1
     retention = bool(options.get("zeroDataRetention") and not options.get("lockdown"))

@@ -5,7 +5,7 @@ from typing import Any
 
 from proxy.firecrawl.fields import Field, Values, option
 from proxy.firecrawl.kinds import BOOLEAN, OBJECT, as_list, is_empty, says_nothing, split
-from proxy.firecrawl.page_options import FORMAT_OPTIONS, PAGE_OPTIONS, PDF_OPTIONS
+from proxy.firecrawl.page_options import FORMAT_OPTIONS, PAGE_OPTIONS, PDF_OPTIONS, capped_parsers
 
 # In v1 a format is a bare name, and its options are in a field beside the list.
 _V1_FORMAT_OPTIONS = {
@@ -48,7 +48,7 @@ TOOL_PAGE_OPTIONS = PAGE_OPTIONS | {
 
 
 def page_options_from_v1(given: Values) -> Values:
-    """Before the rules. Whatever cannot be read is left as it is, for them to refuse."""
+    """This runs before the rules. Whatever it cannot read is left for them to refuse."""
     options = {
         name: value
         for name, value in given.items()
@@ -87,7 +87,7 @@ def _format_from_v1(name: Any, options: Values) -> Any:
 
 
 def sitemap_from_v1(given: Values) -> Values:
-    """Two flags of v1 became one choice."""
+    """v1's flags `ignoreSitemap` and `sitemapOnly` become v2's `sitemap`."""
     flags = {name: BOOLEAN.read(given.get(name)) for name in ("ignoreSitemap", "sitemapOnly")}
     read = [name for name, value in flags.items() if value is not None]
     if not read or "sitemap" in given:
@@ -106,10 +106,5 @@ def page_options_from_tool(values: Values) -> Values:
             for each in options["formats"]
         ]
     if most := values.get("pdfOptions", {}).get("maxPages"):
-        options["parsers"] = [
-            each | {"maxPages": min(most, each.get("maxPages", most))}
-            if each["type"] == "pdf"
-            else each
-            for each in options.get("parsers", [{"type": "pdf"}])
-        ]
+        options["parsers"] = capped_parsers(options, most)
     return options

@@ -11,7 +11,7 @@ PATIENCE: Final = 10.0
 
 @final
 class Applicant:
-    """It lasts for the whole call, and takes a reservation for each try of an upstream."""
+    """It lasts for the whole call, and takes a reservation for each attempt."""
 
     __slots__ = (
         "address",
@@ -33,9 +33,9 @@ class Applicant:
         self.user = user
         self.team = team
         self.address = address
-        self.claims: list[Claim] | None = None  # as it last found its limits, for the headers
+        self.claims: list[Claim] | None = None  # how its limits last stood, for the headers
         self.admitted: list[Claim] | None = None  # the claims of its last reservation
-        # Seconds that it will still wait, over all its tries, for calls in flight to leave room
+        # Seconds that it will still wait, over all its attempts, for calls in flight to leave room
         # in a budget. Set it to 0 for a call that should be refused at once.
         self.patience = PATIENCE
         self.passing_since = 0.0  # when the present wait for calls in flight began

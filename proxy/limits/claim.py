@@ -67,7 +67,7 @@ class Claim:
 
     @property
     def top_ups(self) -> dict[str, TopUp]:
-        """The one of its limit's that is for this holder, if any is, expired or not."""
+        """This holder's entry in the limit's `top_ups`, if it has one, expired or not."""
         limit, holder = self.limit, self.holder
         if limit.per == "team" and self.team is None:  # a caller with no team
             return {}
@@ -118,7 +118,7 @@ def holder_named(limit: Limit, name: str) -> str:
 
 
 def claim_of(limit: Limit, holder: str) -> Claim | None:
-    """The claim of a holder that the store has. None if it is left from another `per`."""
+    """The claim of a holder in the store. None if it is from when the limit had another `per`."""
     if holder.startswith(USERS):
         figure = limit.overrides.get(caller_of(holder), limit.figure)
         return Claim(limit, holder, figure) if limit.per == "user" else None

@@ -37,7 +37,7 @@ class Full(Exception):
         return all(claim.could_fit(self.credits) for claim in self.blocking)
 
     def refusal(self) -> Refusal:
-        """Ask for it only to refuse the call: an exhausted budget then raises its alert."""
+        """Call it only when the call is really refused, since it also raises the budget's alert."""
         if self._watch is not None:
             self._watch.note_refusal(self.blocking, self.credits)
         claim, limit, wait = self.claim, self.claim.limit, self._wait_for(self.claim)

@@ -24,7 +24,7 @@ class JobBudget(Struct, frozen=True, omit_defaults=True):
     top_ups: dict[str, TopUp] = {}  # its holder's
 
     def claim(self, in_force: Mapping[str, Limit]) -> Claim:
-        """Top-ups are meant to take effect at once, so they alone follow the policy in force."""
+        """The job keeps its figure, but top-ups follow the policy in force, to act at once."""
         figure, now = Figure(self.amount, self.period), in_force.get(self.limit)
         top_ups = now.top_ups if isinstance(now, Budget) and now.per == self.per else self.top_ups
         budget = Budget(self.limit, figure, self.per, {}, 0, self.resets_on, top_ups)
@@ -47,7 +47,7 @@ class Job(Struct, kw_only=True, omit_defaults=True, weakref=True, eq=False):
     list_price: int = 0
     most_pages: int = 0  # 0 for a job with one answer
     pdf_pages: int | None = None
-    bound: int | None = None  # its `limit` or `maxCredits`, unless that was the caller's own
+    bound: int | None = None  # its `limit` or `maxCredits`, if the proxy set or lowered that
     unreported: int = 0  # credits that its start was billed, and that its status leaves out
     id: str = field(default_factory=lambda: secrets.token_hex(12))  # ours, not the upstream's
     opened_at: float = field(default_factory=time)

@@ -51,7 +51,7 @@ class Room(NamedTuple):
 
 
 class Jobs:
-    """A process that only lists and cancels needs no `Ledger.open`: it just closes the store."""
+    """A process that only lists and cancels jobs need not call `Ledger.open`."""
 
     def __init__(self, ledger: Ledger, watch: BudgetWatch | None = None) -> None:
         self.limits: Mapping[str, Limit] = {}  # of the policy in force, for their top-ups
@@ -82,9 +82,7 @@ class Jobs:
         """
         job.upstream_id = upstream_id.lower()
         try:
-            await self._write(
-                JobWrite(job, job.reserved, None, takes_over=True, limits=self.limits)
-            )
+            await self._write(job, job.reserved, takes_over=True)
         except LeaseLost:
             job.upstream_id = None
             return False
@@ -123,8 +121,7 @@ class Jobs:
         the outcome. A raise counts in the period that it is made in, so a job that runs past
         midnight draws on the new day's budget. Raises `LeaseLost`.
         """
-        write = JobWrite(job, credits, None, takes_over=False, limits=self.limits)
-        await self._write(write)
+        write = await self._write(job, credits)
         left = min((max(0, claim.left) for claim in write.claims), default=None)
         missing = write.wanted - job.reserved
         is_short = missing > 0 and any(claim.is_full for claim in write.claims)
@@ -145,7 +142,7 @@ class Jobs:
         the next follower finds it, with `has_ended` true. Raises `LeaseLost`.
         """
         job.spent, job.settled_at = cost, job.settled_at or time()
-        await self._write(JobWrite(job, cost, None, takes_over=False, limits=self.limits))
+        await self._write(job, cost)
 
     async def retire(self, job: Job, cost: int, keep: float = KEEP) -> None:
         """Settle the job if that is still to do, and stop following it.
@@ -156,7 +153,7 @@ class Jobs:
         `keep` more seconds.
         """
         job.spent = cost
-        await self._write(JobWrite(job, cost, keep, takes_over=False, limits=self.limits))
+        await self._write(job, cost, keep=keep)
         job.spent, job.lease = job.reserved, None
 
     async def find(self, upstream_id: str) -> Job | None:
@@ -177,13 +174,16 @@ class Jobs:
     def _knows(self, id: str, lease: str | None) -> bool:
         return (job := self._known.get(id)) is not None and job.lease == lease
 
-    async def _write(self, write: JobWrite) -> None:
-        job = write.job
+    async def _write(
+        self, job: Job, credits: int, *, keep: float | None = None, takes_over: bool = False
+    ) -> JobWrite:
+        write = JobWrite(job, credits, keep, takes_over, self.limits)
         # A copy from `find` or `running` shows its follower's lease, but may not use it.
-        is_own = self.was_opened_here(job) if write.takes_over else self._known.get(job.id) is job
+        is_own = self.was_opened_here(job) if takes_over else self._known.get(job.id) is job
         if is_own and job.lease is not None:
             await self._ledger.write(write)
         if write.held is None:
             raise LeaseLost(job.id)
         job.held = write.held
         self._watch.note_spend(write.claims)
+        return write

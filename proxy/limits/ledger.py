@@ -13,7 +13,8 @@ from proxy.policy.limits import Budget, Slots
 log = logging.getLogger(__name__)
 
 BEAT = 1.0  # seconds between renewals of leases, and between tries at a store that is away
-GATHER = 0.05  # news that gives nobody more room is not urgent, so it is collected for this long
+# Settlements that free no allowance are not urgent, so they are collected for this long.
+GATHER = 0.05
 MAX_ROUND = 500  # so that no batch keeps the store busy for long
 TICKS = 20
 
@@ -35,7 +36,7 @@ class _Round:
         self._timer = self._loop.call_later(self._interval, self._tick)
 
     def shielded(self) -> asyncio.Future[bool]:
-        """`answered`, for a task: cancelling the task must not cancel the wait of the others."""
+        """Tasks await this, so that cancelling one does not cancel `answered` for the others."""
         return asyncio.shield(self.answered)
 
     def end(self, answered: bool) -> None:
@@ -64,11 +65,11 @@ class Ledger:
         self.is_up = True
         self._rounds: deque[_Round] = deque()
         self._settlements = Settlements()
-        self._unopened: list[JobWrite] = []  # these end the jobs of calls that were refused
-        self._unconfirmed: Batch | None = None
+        self._withdrawn_jobs: list[JobWrite] = []  # writes that end the jobs of refused calls
+        self._unconfirmed: Batch | None = None  # sent, but not known to have been applied
         self._leases: dict[str, Ticket] = {}
         self._in_flight: dict[CounterId, int] = {}
-        self._unpublished: set[CounterId] = set()
+        self._unpublished: set[CounterId] = set()  # where the store has an old `_in_flight`
         self._renew = self._is_due = self._is_closed = self._has_warned = False
         self._numbers = itertools.count(1)
         self._flusher: asyncio.Task[None] | None = None
@@ -115,7 +116,7 @@ class Ledger:
             raise _unavailable()
 
     async def read_in_flight(self, budgets: list[Claim]) -> None:
-        """A store tells what is in flight only of a full budget, so ask for more than any has."""
+        """A store fills in `in_flight` only for a full budget, so ask for more than any has."""
         await self.read(budgets, 1 + max(claim.figure.amount for claim in budgets))
 
     async def write(self, write: JobWrite) -> None:
@@ -179,7 +180,7 @@ class Ledger:
         self._wake()
 
     def _has_work(self) -> bool:
-        is_owed = self._settlements or self._unopened or self._unconfirmed
+        is_owed = self._settlements or self._withdrawn_jobs or self._unconfirmed
         return bool(self._rounds or is_owed or self._renew or self._is_due)
 
     def _wake(self) -> None:
@@ -214,7 +215,8 @@ class Ledger:
                 self._rounds.pop().end(False)
             raise
         self._unconfirmed = None
-        for later in self._rounds:  # they are behind our own batches, not behind a slow store
+        # They waited for our own batch, which is no fault of the store, so their wait starts anew.
+        for later in self._rounds:
             later.ticks_left = TICKS
         is_refused = waiting is None or waiting.answered.done()
         for ticket in batch.tickets:
@@ -224,12 +226,12 @@ class Ledger:
                     self._withdraw(ticket)
         if waiting:
             waiting.end(True)
-        await self._answered()
+        await self._note_answer()
 
     def _next_batch(self, waiting: _Round | None) -> Batch:
-        batch = Batch(next(self._numbers), self._settlements, self._unopened)
+        batch = Batch(next(self._numbers), self._settlements, self._withdrawn_jobs)
         batch.republished = self._unpublished
-        self._settlements, self._unopened, self._unpublished = Settlements(), [], set()
+        self._settlements, self._withdrawn_jobs, self._unpublished = Settlements(), [], set()
         if waiting:
             batch.tickets = waiting.tickets
             batch.writes += waiting.writes
@@ -252,10 +254,10 @@ class Ledger:
         """The store admitted a call that has had its 503, so give back all that it took."""
         self._settlements.withdrawn.append(ticket)
         if ticket.job is not None:
-            self._unopened.append(JobWrite(ticket.job, 0, keep=0, takes_over=True, limits={}))
+            self._withdrawn_jobs.append(JobWrite(ticket.job, 0, keep=0, takes_over=True, limits={}))
         self.settle(ticket, 0)
 
-    async def _answered(self) -> None:
+    async def _note_answer(self) -> None:
         if not self.is_up:
             self.is_up = True
             log.info("the store is back")

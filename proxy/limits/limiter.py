@@ -22,7 +22,7 @@ Limits = tuple[Limit, ...]
 
 @final
 class Reservation:
-    """What one try of a call holds: its slots, and its credits in each budget."""
+    """What one attempt holds: its slots, and its credits in each budget."""
 
     __slots__ = ("_limiter", "in_memory", "ticket")
 
@@ -44,7 +44,7 @@ class Reservation:
 
 @final
 class Limiter:
-    """Counters go by a limit's name, so they outlive a reload."""
+    """Counters are kept by their limit's name, so they outlive a reload."""
 
     def __init__(self, ledger: Ledger | None) -> None:
         self.ledger = ledger
@@ -64,7 +64,7 @@ class Limiter:
         has_fallback: bool = False,
         job: Job | None = None,
     ) -> Reservation:
-        """Admit one try of a call, under its own limits and those of the upstream.
+        """Admit one attempt, under the call's own limits and those of the upstream.
 
         Raises `Full`, after which `call.wait_in_line()` says whether to ask again, or a `Refusal`
         if the store is away. A call counts once against its own rates, however often it is sent.
@@ -191,7 +191,7 @@ class Limiter:
     def _line_ahead(self, call: Applicant, claims: list[Claim], own: Limits) -> Claim | None:
         """A claim for which another call has waited longer, and so must be served first.
 
-        Budgets keep no such order, since a cheap call may fit where a dear one must wait.
+        Budgets keep no such order, since a cheap call may fit where an expensive one must wait.
         """
         since = call.waiting_since or monotonic()
         for claim in claims:
@@ -199,8 +199,8 @@ class Limiter:
             if line is None or not limit.wait or type(limit) is Budget:
                 continue
             has_queued = call.waiter is not None and call.waiter.line is line
-            is_next_try = call.admitted is not None and limit in own
-            if line.waiters[0].since <= since and not (has_queued or is_next_try):
+            is_next_attempt = call.admitted is not None and limit in own
+            if line.waiters[0].since <= since and not (has_queued or is_next_attempt):
                 claim.is_full, claim.reset = True, line.reset
                 return claim
         return None

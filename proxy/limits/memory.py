@@ -66,6 +66,7 @@ class _Windows:
 
 
 def _crowd(holder: str) -> str:
+    """The holders that share one `MAX_HOLDERS`: those of an auth entry, or a service's users."""
     return caller_of(holder) if holder.startswith(USERS) else holder.partition("/")[0]
 
 
@@ -158,8 +159,10 @@ class Memory:
 
 
 def _frees_at(window: _Window, amount: int) -> float:
-    """When the step closed whose leaving makes room. That is the oldest, unless a reload has
-    lowered the figure."""
+    """The closing time of the step that must leave the window before another call fits.
+
+    That is the oldest step, unless a reload has lowered the figure.
+    """
     calls = window.calls
     for step in window.steps:
         calls -= step.calls

@@ -68,7 +68,7 @@ class Line:
         self.waiters[0].wake()
 
     def offer(self, credits: int) -> None:
-        """A budget has this much left, too little for the call that asked. Another may fit."""
+        """Wake the first call that fits in what a budget has left, since a larger one did not."""
         for waiter in self.waiters if credits > 0 else ():
             if waiter.credits <= credits:
                 waiter.wake()

@@ -16,7 +16,7 @@ CALL_LEASE = 5.0
 JOB_LEASE = 2.0
 
 OWED_FOR = 30 * 86400.0  # seconds for which an alert is kept while it cannot be delivered
-LONGEST_HOLD = 60.0  # on the outbox
+LONGEST_HOLD = 60.0  # seconds for which one replica may keep the others from the outbox
 
 
 class StoreError(Failure):
@@ -29,7 +29,7 @@ class BadStore(StoreError):
 
 @final
 class Ticket:
-    """What one try of a call asks of the store, and then holds there."""
+    """What one attempt asks of the store, and then holds there."""
 
     __slots__ = (
         "at",
@@ -49,8 +49,8 @@ class Ticket:
         self.credits = credits  # reserved in each of them that is a budget
         self.caller = caller
         self.team = team
-        self.job: Job | None = None  # recorded if the ticket is admitted; it holds the credits
-        self.in_flight: tuple[CounterId, ...] = ()  # the budgets in which a call holds them
+        self.job: Job | None = None  # the job that it opens, which then holds the credits
+        self.in_flight: tuple[CounterId, ...] = ()  # the budgets where its credits are in flight
         self.is_reading = False  # it only has its claims filled in, and is never admitted
         self.lease = ""  # names its slots in Redis
         self.day: int | None = None  # of its reservation, once the store has admitted it
@@ -82,7 +82,7 @@ class JobWrite:
         self.wanted = max(wanted, job.spent)
         self.keep = keep  # if given, the job is retired, and its record stays for this many seconds
         self.frees_slots = keep is not None or job.settled_at is not None
-        # It applies whoever has the lease, unless it is settled or another job has its id.
+        # If true, it applies whoever has the lease, unless the job is settled or its id is taken.
         self.takes_over = takes_over
         self.claims = [budget.claim(limits) for budget in job.budgets]
         self.held: dict[int, int] | None = None  # the store sets it, unless it refuses the write
@@ -178,7 +178,7 @@ class Store(Protocol):
         """Remove the message that was sent, if any was, and replace the hold."""
 
     async def warnings(self) -> list[str]:
-        """Its settings that can lose spend, as far as it will tell."""
+        """Warnings about the server's settings that can lose spend, if it shows them."""
 
     async def close(self) -> None: ...
 

@@ -57,14 +57,14 @@ class Page:
     at: float
     failure: Failure | None = None
     credits: int = 0
-    pdf_pages: int = 0  # that were read
+    pdf_pages: int = 0  # the pages of a PDF that were read
     tracked_at: float | None = None  # the last scrape with the same URL and tag
-    visits: int = 0  # that its profile had saved
+    visits: int = 0  # the earlier visits that its profile had saved
     id: str = field(default_factory=new_id)
 
 
 def fetch(account: Account, source: str, options: Json, at: float) -> Page:
-    """The caller bills the page, since a crawl may still refuse it."""
+    """The page is priced but not billed, since a crawl may still refuse it."""
     place = Place.at(source)
     if is_blocked(place, options):
         is_redirected = "redirect" in place.words  # Then it is the final address that is blocked.

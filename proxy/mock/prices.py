@@ -13,7 +13,7 @@ _FIRE_1 = 180  # Firecrawl bills its model's cost, with no bound. This stands fo
 
 
 def results(count: int, per_ten: int = 2) -> int:
-    """Every ten results that were begun are billed."""
+    """Results are billed by the ten, rounded up."""
     return -(-count // 10) * per_ten
 
 
@@ -22,7 +22,7 @@ def extract_tokens(characters: int) -> int:
 
 
 def extract(tokens: int) -> int:
-    """It has no cap, and its fetches are not billed."""
+    """An extract is billed by its tokens alone, with no cap and nothing for its fetches."""
     return -(-tokens // 15)
 
 
@@ -41,12 +41,12 @@ def page(options: Json, pdf_pages: int, is_on_x: bool, has_script: bool) -> int:
     """A page that was fetched. A stealth proxy, actions and the other formats add nothing."""
     formats = {each["type"]: each for each in options["formats"]}
     tracks_json = "json" in formats.get("changeTracking", {}).get("modes", ())
-    dear = (
+    surcharges = (
         formats.keys() & {"json", "extract"} or tracks_json,
         options.get("lockdown"),
         checks_injection(options),
     )
-    credits = 1 + _SURCHARGE * sum(map(bool, dear))
+    credits = 1 + _SURCHARGE * sum(map(bool, surcharges))
     if "deterministicJson" in formats:
         credits = (3 if has_script else 10) + _SURCHARGE * checks_injection(options)
     if "agent" in options or any("agent" in each for each in formats.values()):

@@ -20,7 +20,7 @@ def example_host(label: str, position: int) -> str:
 
 
 def valid_search(given: Json, schema: Check) -> Json:
-    """Searches word their refusals unlike the other endpoints."""
+    """As `exchange.valid`, but Firecrawl words the refusal of a search differently."""
     if issues := schema(given):
         raise Rejected(400, "Invalid request body", details=issues)
     return given

@@ -12,7 +12,7 @@ USERS = "@user/"
 
 
 def user_holder(caller: str, user: str) -> str:
-    """A name that no caller or other user has: no entry starts with @, and its last / is ours."""
+    """The holder for an end user. It is unique: no entry starts with @, and `user` is escaped."""
     return f"{USERS}{caller}/{quote(user, safe='@')}"
 
 

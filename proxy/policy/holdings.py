@@ -1,7 +1,8 @@
 """Which API keys a file holds, however much else is wrong with it.
 
-Revocation rests on this, and a mistake elsewhere must neither hold it up nor revoke other keys.
-So keys are gathered from any depth, which forgives a wrong indent or a misspelt parent.
+Revocation depends on this, and a mistake elsewhere in the file must neither delay it nor revoke
+other keys. So keys are gathered from any depth, which tolerates a wrong indent or a misspelt
+parent.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""A file in, a policy whose tests pass out."""
+"""Loading a policy file: parse it, compile it and run its tests."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -29,7 +29,7 @@ def load_shadow(path: Path, *, serving: bool = False, read: Reader = read_file) 
 
 
 def load(path: Path, *, serving: bool = False, read: Reader = read_file) -> Policy:
-    """Raises `InvalidPolicy` with every error. What is unset is an error only when `serving`."""
+    """Raises `InvalidPolicy` with every error. Unset secrets are errors only when `serving`."""
     context = Context(path, serving, read)
     try:
         document = context.parse(path)

@@ -53,7 +53,7 @@ class Caching(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class TeamRules:
-    """The rules that only add up."""
+    """The kinds of rule that a team or `everyone` adds to an endpoint, and that never loosen it."""
 
     results: ResultRules
     limits: tuple[Limit, ...]
@@ -62,7 +62,7 @@ class TeamRules:
 
 @dataclass(frozen=True, slots=True)
 class Everyone:
-    """Its rules are already a part of every endpoint's."""
+    """The policy's `everyone` section. Its rules are already a part of every endpoint's."""
 
     rules: TeamRules
     roams: bool
@@ -109,9 +109,8 @@ class Endpoint:
     reply: str
     description: str
     only_teams: frozenset[str] | None
-    only_auth: (
-        frozenset[str] | None
-    )  # the auth entries that may use a tool, if not all of its route's
+    # The auth entries that may use a tool, or None if all of its route's may.
+    only_auth: frozenset[str] | None
     roams: bool
     source: str  # all that decides a reply besides the request, as a part of its cache key
     base: Rules

@@ -36,7 +36,7 @@ class Problems:
 
 
 class InvalidPolicy(Failure):
-    """It has no warnings: beside errors, most of them would be the errors' echoes."""
+    """It lists no warnings, since most of them would only be consequences of the errors."""
 
     def __init__(self, problems: Problems) -> None:
         self.errors = sorted(problems.errors)

@@ -49,7 +49,7 @@ class Output:
     def _drain(self) -> None:
         is_open = True
         while is_open:
-            # All that is waiting at once: a busy event loop seldom lets this thread run.
+            # Take all that is waiting, since a busy event loop seldom lets this thread run.
             batches = [self._queue.get() for _ in range(max(1, self._queue.qsize()))]
             lines, is_open = b"".join(batches), all(batches)
             rest = memoryview(lines)

@@ -12,7 +12,7 @@ from proxy.telemetry.entry import Entry
 K = TypeVar("K")
 V = TypeVar("V")
 
-CALLERS = 250  # for each auth entry, so that a crowd with no credential pushes out no key
+CALLERS = 250  # for each auth entry, so that keyless callers cannot push out those with keys
 GROUPS = 8  # for each caller
 IDS = 10  # for each group
 
@@ -37,32 +37,33 @@ class Group(Struct):
 
 class Refusals:
     def __init__(self) -> None:
-        self._entries: dict[str, OrderedDict[str, OrderedDict[object, Group]]] = {}
+        self._by_auth: dict[str, OrderedDict[str, OrderedDict[object, Group]]] = {}
 
-    def add(self, e: Entry) -> None:
-        route = e.route or e.endpoint
-        caller, cause = e.caller or "", (e.team, route, e.tool, e.status, e.code, e.rule)
-        callers = self._entries.setdefault(caller.partition("/")[0], OrderedDict())
+    def add(self, entry: Entry) -> None:
+        route = entry.route or entry.endpoint
+        caller = entry.caller or ""
+        cause = entry.team, route, entry.tool, entry.status, entry.code, entry.rule
+        callers = self._by_auth.setdefault(caller.partition("/")[0], OrderedDict())
         groups = _latest(callers, caller, OrderedDict, CALLERS)
         group = _latest(
             groups,
             cause,
-            lambda: Group(e.caller, *cause, e.moment, e.moment, deque(maxlen=IDS)),
+            lambda: Group(entry.caller, *cause, entry.moment, entry.moment, deque(maxlen=IDS)),
             GROUPS,
         )
-        group.time, group.error, group.count = e.moment, e.error or "", group.count + 1
-        group.user = e.user
-        group.request_ids.appendleft(e.request_id)
+        group.time, group.error, group.count = entry.moment, entry.error or "", group.count + 1
+        group.user = entry.user
+        group.request_ids.appendleft(entry.request_id)
 
     def groups(self) -> list[Group]:
         """The latest first."""
-        of_callers = (groups for each in self._entries.values() for groups in each.values())
+        of_callers = (groups for each in self._by_auth.values() for groups in each.values())
         found = (group for groups in of_callers for group in groups.values())
         return sorted(found, key=lambda group: group.time, reverse=True)
 
 
 def _latest(table: OrderedDict[K, V], key: K, make: Callable[[], V], most: int) -> V:
-    """The key's value, which is now the last to be dropped."""
+    """The key's value, made if need be and marked as most recent. The oldest goes past `most`."""
     if key in table:
         table.move_to_end(key)
     else:

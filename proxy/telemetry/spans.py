@@ -47,7 +47,7 @@ class Spans:
         if not span.is_recording():
             return
         span.set_attributes(_attributes(entry))
-        if entry.status >= 500:  # A refusal that the caller earned is no error of a server's.
+        if entry.status >= 500:  # A 4xx is the caller's fault, so its span is no error.
             _fail(span, entry.code)
         within = trace.set_span_in_context(span, Context())
         for each in tries:

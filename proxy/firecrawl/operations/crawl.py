@@ -10,6 +10,7 @@ from proxy.firecrawl.fields import Values, amount, essential, flag, hit_count, o
 from proxy.firecrawl.job_start import JobStart
 from proxy.firecrawl.kinds import NUMBER, TEXT, TEXT_MAP, URL
 from proxy.firecrawl.operation import STARTS_JOB, Api, Dialect, JobKind, Signature
+from proxy.firecrawl.page_options import PROMPT
 from proxy.firecrawl.scope import SCOPE
 from proxy.firecrawl.shapes.status import PagesStatus
 
@@ -23,7 +24,7 @@ _FIELDS = {
     "robotsUserAgent": option(TEXT),
     # Firecrawl's default is no delay, but it refuses 0. So the least value stands for the default.
     "delay": option(NUMBER, "Seconds between pages.", min=0.001, max=60, default=0.001),
-    "prompt": replace(job_options.PROMPT, about="What to crawl, in words."),
+    "prompt": replace(PROMPT, about="What to crawl, in words."),
     "scrapeOptions": job_options.SCRAPE_OPTIONS,
     **job_options.PAGED_JOB,
 }

@@ -11,7 +11,7 @@ from proxy.firecrawl.fields import ATTRIBUTION, LARGEST, Values, amount, flag, o
 from proxy.firecrawl.job_start import JobStart
 from proxy.firecrawl.kinds import CODE, JSON_SCHEMA, OBJECT, URL
 from proxy.firecrawl.operation import STARTS_ROAMING_JOB, Api, JobKind, Signature
-from proxy.firecrawl.page_options import MIN_TIMEOUT, THREAT_PROTECTION
+from proxy.firecrawl.page_options import MIN_TIMEOUT, PROMPT, THREAT_PROTECTION
 from proxy.firecrawl.shapes.status import AnswerStatus
 
 _RESERVED = 100  # Firecrawl bills by the length of the answer, and offers no bound
@@ -24,8 +24,8 @@ _FIELDS = {
         max_items=10,
         suffices=True,
     ),
-    "prompt": replace(job_options.PROMPT, about="What to extract.", is_audited=True, suffices=True),
-    "systemPrompt": job_options.PROMPT,
+    "prompt": replace(PROMPT, about="What to extract.", is_audited=True, suffices=True),
+    "systemPrompt": PROMPT,
     "schema": option(JSON_SCHEMA, "The form of the answer."),
     "limit": amount(LARGEST, "The most pages to read.", least=1, narrower="less"),
     "timeout": amount(None, least=MIN_TIMEOUT, only_shapes=True),

@@ -150,7 +150,7 @@ class Search(Fetching):
         return Pages(unknown=hits) if _may_find_x(sent) else Pages(ordinary=hits)
 
     def billed_options(self, sent: Values) -> Values:
-        """Its pages inherit a search's scans, and are kept private when it is."""
+        """Pages inherit the search's threat protection and its zero data retention."""
         scans = {"threatProtection": sent["threatProtection"]} if scan_price(sent) else {}
         is_private = not {"anon", "zdr"}.isdisjoint(sent.get("enterprise", ()))
         return self.options_in(sent) | scans | {"zeroDataRetention": is_private}
@@ -231,7 +231,7 @@ def _may_find_x(sent: Values) -> bool:
 
 
 def _overlaps_x(domain: str) -> bool:
-    return not domain or domain in X_HOSTS  # an empty one stands for any
+    return not domain or domain in X_HOSTS  # `check` gives an empty domain to mean any.
 
 
 def _split_location(arguments: Values, ruled: Collection[str]) -> Values:

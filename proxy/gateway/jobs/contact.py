@@ -53,9 +53,9 @@ class Contact:
         deadline = min(until, monotonic() + TIMEOUT)
         self._open += 1
         try:
-            answer = await client.pool.send(message, deadline, False, _always, holder)
+            answer = await client.pool.send(message, deadline, False, _is_wanted, holder)
         except Stale:
-            answer = await client.pool.send(message, deadline, True, _always, holder)
+            answer = await client.pool.send(message, deadline, True, _is_wanted, holder)
         finally:
             self._open -= 1
         if answer.status == 429:
@@ -69,7 +69,7 @@ class Contact:
 
 
 class Contacts:
-    """A job stays with the upstream that took it, so none is forgotten when a reload drops it."""
+    """Upstreams that a reload removes are kept here, since their jobs must still be followed."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[str, str], Contact] = {}
@@ -88,5 +88,6 @@ class Contacts:
         return next(renamed, None) or next(moved, None)
 
 
-def _always() -> bool:
+def _is_wanted() -> bool:
+    """A question about a job is sent even if its caller has left, since others may share it."""
     return True

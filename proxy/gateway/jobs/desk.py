@@ -66,7 +66,7 @@ class Desk:
         raise Refusal("NOT_FOUND", "Job not found", rule="jobs")
 
     async def running(self, call: Call, endpoint: Endpoint) -> list[Job]:
-        """An address alone does not show that two callers are the same, so it lists nothing."""
+        """The caller's running jobs. A keyless one gets none, as many may share its address."""
         endpoint.rules_for(call.caller.team)
         if call.caller.owner is None:
             return []
@@ -119,7 +119,7 @@ class Desk:
         return results
 
     async def cancel(self, call: Call, job: Job, patience: Patience = _USUAL) -> bytes:
-        """Firecrawl's reply."""
+        """Cancel the job, and return the body of Firecrawl's reply."""
         if not KINDS[job.operation].can_cancel:
             message = f"Firecrawl cannot cancel a job of {job.operation}"
             raise Refusal("METHOD_NOT_ALLOWED", message, rule="method", headers="Allow: GET\r\n")
@@ -131,7 +131,7 @@ class Desk:
             raise self._contact(job).refusal(answer) from None
 
     def _rules(self, call: Call, reader: Endpoint, job: Job) -> ResultRules:
-        """A looser route or tool must not open what a stricter one started."""
+        """Both endpoints' rules, so that a looser one cannot show what a stricter one hides."""
         route = self._policy.routes.get(job.route)
         starter = route and (route.tools.get(job.tool) if job.tool else route.endpoint)
         if not starter or starter.signature.operation.name != job.operation:
@@ -196,7 +196,7 @@ def _with_pdf_warnings(job: Job, reply: Reply) -> Reply:
 def _note(call: Call, results: Results, hits: int) -> None:
     call.results = results
     call.entry.removed += results.removed
-    if hits > results.removed:  # A poll that comes too early is no empty result.
+    if hits > results.removed:  # A poll with no pages yet must not count as an empty result.
         call.entry.hits = hits - results.removed
 
 
@@ -214,7 +214,7 @@ def _warnings(job: Job, status: Status) -> list[str]:
 
 
 async def _from_store(read: Callable[[str], Coroutine[Any, Any, T]], key: str) -> T:
-    """It waits out a short absence, such as a failover, since a 503 makes an SDK abandon a job."""
+    """Retry through a short outage, such as a failover, since a 503 makes an SDK abandon a job."""
     until = monotonic() + MAX_STORE_WAIT
     while True:
         try:

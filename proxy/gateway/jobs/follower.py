@@ -23,7 +23,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-PROGRESS_WRITES = 50  # a second, over all jobs, of progress that changes no reservation
+# Progress that changes no reservation is stored this many times a second, over all jobs.
+PROGRESS_WRITES = 50
 MAX_CLOSING = 3.0
 # Seconds to wait for the id of a job that another replica began to start. It may only be slow.
 ORPHAN_WAIT = 3.0
@@ -48,7 +49,7 @@ class Follower:
         self.contacts.update(upstreams)
 
     async def run(self) -> None:
-        """Looks have a beat of their own, since bills run on while the store is away."""
+        """Looks run apart from renewals, since jobs go on billing while the store is away."""
         await asyncio.gather(_each_round(self._renew), _each_round(self._look_at_due))
 
     async def close(self) -> None:
@@ -88,7 +89,8 @@ class Follower:
         return watch if watch and watch.job is job else Watch(job, self.jobs, self._end)
 
     async def _renew(self) -> None:
-        with suppress(StoreError):  # Until it is back, the jobs that we had are looked at.
+        # While the store is away, we go on following the jobs that we had.
+        with suppress(StoreError):
             self._watches = {job.id: self._watch_of(job) for job in await self.jobs.follow()}
 
     async def _look_at_due(self) -> None:
@@ -104,7 +106,8 @@ class Follower:
                 if watch.due <= soon or watch.must_cancel:
                     due.append(watch)
             elif not self.jobs.was_opened_here(job) and now > watch.since + ORPHAN_WAIT:
-                # Its start may have been taken, and then nobody has its id.
+                # The upstream may be running it, but nobody has its id, so its reservation is
+                # charged.
                 job.status, job.is_estimate = "lost", True
                 self._end(job, job.reserved)
         for watch in sorted(due, key=attrgetter("deadline")):

@@ -14,34 +14,34 @@ MAX_SKEW = 5
 class Forecast:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._is_dear = False  # its pages cost more than their list price, which was reserved
+        self._is_over_list = False  # Its pages cost more than the list price that was reserved.
         self._pace = 0.0  # credits a second
         self._interval = LOOK_EVERY  # longer while the upstream limits status calls
         # At the last look: the time, its spend, the gap before it, and the excess of its bill.
         self._last = (job.seen_at or job.opened_at, job.spent, LOOK_EVERY, self._excess())
 
     def note(self, now: float) -> None:
-        """After each look. A longer gap or a dearer bill counts once two looks show it."""
+        """Call it after each look. A longer gap or a small excess counts once two looks show it."""
         job, (then, spent, earlier_gap, earlier_excess) = self._job, self._last
         gap, age, excess = max(0.5, now - then), max(0.5, now - job.opened_at), self._excess()
-        # A quiet moment between two dear pages does not lower the pace.
+        # A quiet moment between two expensive pages does not lower the pace.
         self._pace = max((job.spent - spent) / gap, job.spent / age)
         self._interval = max(LOOK_EVERY, min(MAX_INTERVAL, gap, earlier_gap))
-        self._is_dear = excess > MAX_SKEW or min(excess, earlier_excess) > 0
+        self._is_over_list = excess > MAX_SKEW or min(excess, earlier_excess) > 0
         self._last = (now, job.spent, gap, excess)
 
     def wanted(self, looks: int = LOOKS_AHEAD) -> int:
         """The reservation that lasts for this many looks, or to the job's last page."""
         job = self._job
-        if not self._is_dear:
+        if not self._is_over_list:
             return max(job.list_price, job.spent)
         rest = max(0, job.most_pages - job.completed) * job.spent / job.completed
         ahead = min(rest, looks * self._interval * self._pace)
         return max(job.list_price, job.spent + math.ceil(ahead))
 
     def seconds_until(self, credits: float) -> float:
-        """Until it has spent this many. A job that keeps to its list price is in no danger."""
-        return (credits - self._job.spent) / self._pace if self._is_dear else math.inf
+        """Seconds until it has spent this much. Infinite for a job that keeps to its list price."""
+        return (credits - self._job.spent) / self._pace if self._is_over_list else math.inf
 
     def _excess(self) -> float:
         """How far its bill is above the list price of its finished pages, in pages."""

@@ -9,7 +9,7 @@ log = logging.getLogger(__name__)
 
 WINDOW = 60.0  # Firecrawl counts status calls by the minute
 SHARE = 0.45  # Looks and polls each get this share of the limit. The rest is for cancelling.
-MIN_CALLS = 30  # in a window, however early the 429 came
+MIN_CALLS = 30  # calls that a window always allows, however early the 429 came
 RECOVERY = 1.1  # each window that passes with no 429 allows this much more
 # Below this, a 429 is more likely due to calls that we did not count, such as those from before a
 # restart, than to the plan. So each window allows twice as much.

@@ -26,7 +26,7 @@ from proxy.wire.link_errors import LinkError, TooLarge
 SHARED_FOR = 1.0
 MAX_SHARED = 16 << 20  # bytes of answers that are kept for that long
 PER_CALLER = 20  # polls a second
-MAX_WAIT = 150.0  # two of Firecrawl's minutes, and less than any SDK waits
+MAX_WAIT = 150.0  # It covers two of Firecrawl's rate windows, and is less than any SDK waits.
 TRIES = 4  # at an upstream that fails
 
 Outcome = Answer | LinkError
@@ -40,7 +40,7 @@ class Patience(NamedTuple):
 
 
 class _Question(NamedTuple):
-    """Equal questions share an answer. The job's state is part of one, so none is outdated."""
+    """Equal questions share an answer. The job's state is included, so no answer outlives it."""
 
     job: str
     has_ended: bool

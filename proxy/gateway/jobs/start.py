@@ -30,7 +30,7 @@ MAX_STORE_WAIT = 10.0
 
 
 class InDoubt(Refusal):
-    """Never a 502, after which Firecrawl's SDKs would start the job again."""
+    """A start that may have been taken. It is never a 502, which SDKs answer by starting again."""
 
     def __init__(self, cause: str, rule: str) -> None:
         message = f"{cause}. The job may have started all the same, so it was not sent again"

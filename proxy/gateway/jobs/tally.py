@@ -32,7 +32,7 @@ class Tally:
                 return status
 
     async def count_failures(self, contact: Contact) -> None:
-        """Once it has ended. Failed pages use up a crawl's `limit`, but no status counts them."""
+        """Call it at the end. Failed pages use up a crawl's `limit`, but no status counts them."""
         job = self._job
         if job.status == "completed" and 0 < job.completed < (job.bound or 0):
             with suppress(LinkError, Refusal):

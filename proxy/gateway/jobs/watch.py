@@ -27,11 +27,11 @@ SAVE_EVERY = 600.0  # so that the record says when a quiet job was last seen
 KNOWN_IN_FLIGHT = 65.0
 MAYBE_IN_FLIGHT = 5.0  # before its first page, a crawl says nothing of what it is fetching
 
-_DEAR = "its pages cost more than their list price"
+_OVER_LIST = "its pages cost more than their list price"
 
 
 class Watch:
-    """`look` may raise `LeaseLost`. `end` settles the job at a cost."""
+    """`look` may raise `LeaseLost`. It calls `end` with the job and its final cost."""
 
     def __init__(self, job: Job, jobs: Jobs, end: Callable[[Job, int], None]) -> None:
         self.job = job
@@ -117,7 +117,7 @@ class Watch:
         if (room := await self._reserve(wanted)) is None:
             # The store is away but Firecrawl bills on, so go by how the budgets last stood.
             if wanted > self._most and not is_stopping:
-                job.stopped = f"{_DEAR}, and the store that counts its budgets was away"
+                job.stopped = f"{_OVER_LIST}, and the store that counts its budgets was away"
             return
         self._saved_state, self._saved_progress, self._saved_at = state, progress, now
         self._most = math.inf if room.left is None else job.reserved + room.left
@@ -127,13 +127,12 @@ class Watch:
             self.hurry()  # Calls in flight end soon, and usually cost less than they hold.
             return
         limit, figure = room.full.claim.limit, room.full.claim.figure
-        job.stopped = (
-            f"{_DEAR}, and the limit {limit.name} ({limit.describe(figure)}) has too little left"
-        )
+        budget = f"the limit {limit.name} ({limit.describe(figure)})"
+        job.stopped = f"{_OVER_LIST}, and {budget} has too little left"
         self._jobs.note_cancelled(room.full)
 
     async def _reserve(self, credits: int) -> Room | None:
-        """None if the store is away. Once that is known, no look waits for it."""
+        """None if the store is away. A store that is known to be away is not waited for."""
         with suppress(StoreError):
             return await self._jobs.reserve(self.job, credits) if self._jobs.is_up else None
         return None

@@ -95,7 +95,7 @@ def _follows(scope: Json, home: str) -> Callable[[str], bool]:
 
 
 def _allows_host(scope: Json, home: str, host: str) -> bool:
-    """Subdomains include parents and siblings."""
+    """For Firecrawl, `allowSubdomains` also allows the parent domain and its other subdomains."""
     home = home.removeprefix("www.")
     if scope["allowExternalLinks"] or host.removeprefix("www.") == home:
         return True

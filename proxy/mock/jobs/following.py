@@ -135,7 +135,7 @@ def _count(text: str | list[str]) -> int:
 
 
 def _documents(job: PagedJob, skip: int, limit: int) -> list[msgspec.Raw]:
-    """A first page that is too large for a reply goes out whole."""
+    """The pages that fit in one reply. The first is always sent, however large it is."""
     data: list[msgspec.Raw] = []
     size = 0
     for page in job.pages[skip : skip + limit]:

@@ -38,7 +38,7 @@ def names(items: list[Any]) -> list[str]:
 
 
 def _is_closed(schema: Any) -> bool:
-    """Firecrawl's model takes no object that has any keys at all and names none."""
+    """Firecrawl refuses a schema with an object that allows any key but names none."""
     if type(schema) is list:
         return all(map(_is_closed, schema))
     if type(schema) is not dict or "$ref" in schema:

@@ -34,7 +34,7 @@ class FieldRule:
 
     name: str  # dotted, from the top of the request
     place: Place = field(compare=False)
-    # What each of its choices becomes as an item of a list. It is filled as calls name them.
+    # A cache of the checked item for each choice, filled as calls name them in a list.
     _chosen: Values = field(default_factory=dict, init=False, compare=False, repr=False)
     field: Field
     action: Action = "allow"
@@ -143,7 +143,7 @@ class FieldRule:
 
     def _check_item(self, given: Any, changes: Changes) -> Any:
         item = self._check_one(given, changes)
-        # With any change on record, this item may have caused it, and would have to again.
+        # Cache it only if nothing was changed, since a cached item would not report its change.
         if item is not None and not changes and given in self.field.choices:
             self._chosen[given] = item
         return item
@@ -206,9 +206,10 @@ class FieldRules:
     known: Mapping[str, Field]
     by_name: Mapping[str, FieldRule]
     checks: Mapping[str, Check] = field(compare=False, repr=False)  # of the rules that allow
-    free_flags: frozenset[str]  # those of them that take `true` and `false` alike
+    free_flags: frozenset[str]  # the allowed flags that take both `true` and `false`
     extras: frozenset[str]  # left out in silence where no rule names them
-    # Where a field that asks for nothing needs no rule: Firecrawl's own rule for each unlisted one.
+    # Firecrawl's own rule for each field that the policy does not list. It is empty unless such a
+    # field is forgiven when it asks for nothing.
     forgiven: Mapping[str, FieldRule] = field(repr=False)
     always_sent: tuple[tuple[str, FieldRule], ...]
     dependent: tuple[tuple[str, FieldRule], ...]  # what is sent for these depends on another field

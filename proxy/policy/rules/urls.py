@@ -52,7 +52,7 @@ class UrlRules:
     def refusal(
         self, url: str, subject: str, path: tuple[str, ...] = (), is_page: bool = True
     ) -> Refusal | None:
-        """`url` is in canonical form."""
+        """The refusal for a URL in canonical form, or None if it is allowed."""
         host = host_of(url)
         parts = None if is_plain(url) else ada_url.URL(url)
         if parts is not None and parts.protocol not in WEB:
@@ -68,7 +68,7 @@ class UrlRules:
         return Refusal("URL_NOT_ALLOWED", f"{subject} {problem}", rule=rule, path=path, quote=host)
 
     def withholding(self, url: str) -> Refusal:
-        """For a page whose fetch ended where the caller may not go. It is not told where."""
+        """The refusal of a page that redirected to a forbidden URL. It does not name that URL."""
         subject = "The page is withheld: the address at which its fetch ended"
         refusal = self.refusal(url, subject) if ada_url.check_url(url) else None
         if refusal is None:
@@ -93,7 +93,7 @@ class UrlRules:
             raise refusal
 
     def _check_domains(self, rule: FieldRule, domains: list[str]) -> None:
-        """Such a search would be paid for, and then lose every hit."""
+        """Refuse a search of only ruled-out domains, which would be billed and lose every hit."""
         keys = [self._domains.rules_out_all_under(domain) for domain in domains]
         if all(keys):
             message = f"The policy rules out every domain of {rule.name}"

@@ -47,7 +47,7 @@ class Server:
             raise BadStore(f"the store's url is not usable; write {_FORMS}") from None
 
     async def run(self, work: Callable[[Client], Awaitable[T]]) -> T:
-        """`work` must be safe to repeat: it runs again if the connection led nowhere."""
+        """`work` must be safe to repeat, since it runs again after a broken or stale connection."""
         try:
             try:
                 return await work(self._client or await self._connect())
@@ -91,7 +91,7 @@ class Server:
         return self._client
 
     async def _identify(self) -> Client:
-        """Ask for a script on keys of two shards. What the server says shows what it is."""
+        """Find out what kind of server it is, from its answer to a script on keys of two shards."""
         client: Client = Redis.from_pool(ConnectionPool(**self._options))
         try:
             try:
@@ -134,7 +134,8 @@ class Server:
 
     def _through_sentinels(self, addresses: list[tuple[str, int]], primary: str) -> Client:
         options = self._flat_options()
-        options.pop("host", None), options.pop("port", None)
+        options.pop("host", None)
+        options.pop("port", None)
         asking = {name: value for name, value in options.items() if name.startswith("ssl")}
         asking |= {"socket_timeout": SENTINEL_TIMEOUT, "socket_connect_timeout": SENTINEL_TIMEOUT}
         self._sentinel = Sentinel(addresses, sentinel_kwargs=asking | self._sentinel_login)
@@ -145,9 +146,9 @@ class Server:
     def _flat_options(self) -> dict[str, Any]:
         """The clients of a cluster and of sentinels take `ssl`, not a class of connection."""
         options = dict(self._options)
-        return options | (
-            {"ssl": True} if options.pop("connection_class", 0) is SSLConnection else {}
-        )
+        if options.pop("connection_class", None) is SSLConnection:
+            options["ssl"] = True
+        return options
 
 
 def _parse(url: str) -> tuple[dict[str, Any], list[tuple[str, int]], str | None]:
@@ -172,8 +173,10 @@ def _is_final(error: Exception) -> bool:
 
 
 async def _watch_sentinels(pool: Any) -> None:
-    """After a planned failover, the old primary takes writes for some seconds, and then loses
-    them. Asking for the address makes the pool drop its connections as soon as that changes."""
+    """Keep asking for the primary, which makes the pool drop its connections when that changes.
+
+    After a planned failover, the old primary takes writes for some seconds, and then loses them.
+    """
     while True:
         await asyncio.sleep(ASK_SENTINELS_EVERY)
         with suppress(*_FAILURES):

@@ -88,26 +88,30 @@ class RedisStore:
         return await reports.spent(self._server, limit, days)
 
     async def follow(self, lease: str) -> list[Followed]:
-        return [Followed(*row) for row in await self._ask("follow", lambda _: {"lease": lease})]
+        return [
+            Followed(*row) for row in await self._ask_jobs("follow", lambda _: {"lease": lease})
+        ]
 
     async def read_jobs(self, ids: list[str]) -> list[Job]:
         async def read(some: list[str]) -> list[Any]:
-            return await self._ask("read", lambda keys: {"rows": [(i, keys.job(i)) for i in some]})
+            return await self._ask_jobs(
+                "read", lambda keys: {"rows": [(i, keys.job(i)) for i in some]}
+            )
 
         parts = [ids[start : start + JOBS_AT_ONCE] for start in range(0, len(ids), JOBS_AT_ONCE)]
         return [stored_job(*row) for part in parts for row in await read(part)]
 
     async def running_ids(self, caller: str | None) -> list[str]:
-        return await self._ask(
+        return await self._ask_jobs(
             "running_ids", lambda keys: {} if caller is None else {"key": keys.jobs_of(caller)}
         )
 
     async def id_of(self, upstream_id: str) -> str | None:
-        found = await self._ask("id_of", lambda keys: {"key": keys.upstream_id(upstream_id)})
+        found = await self._ask_jobs("id_of", lambda keys: {"key": keys.upstream_id(upstream_id)})
         return str(found[0]) if found else None
 
     async def ask_to_cancel(self, id: str, reason: str) -> bool:
-        return bool(await self._ask("ask_to_cancel", lambda _: {"id": id, "reason": reason}))
+        return bool(await self._ask_jobs("ask_to_cancel", lambda _: {"id": id, "reason": reason}))
 
     async def add_alerts(self, alerts: list[Alert]) -> None:
         def details(keys: Keys) -> dict[str, Any]:
@@ -138,11 +142,12 @@ class RedisStore:
     async def close(self) -> None:
         await self._server.close()
 
-    async def _ask(self, verb: str, details: Request) -> list[Any]:
+    async def _ask_jobs(self, verb: str, details: Request) -> list[Any]:
         def request(keys: Keys) -> dict[str, Any]:
             return details(keys) | {"verb": verb, "jobs": keys.of_all_jobs()}
 
-        run = self._run if verb == "follow" else self._run_in_turn  # A lease cannot wait.
+        # Following skips the queue, since our leases would lapse while it waited.
+        run = self._run if verb == "follow" else self._run_in_turn
         # The client needs a current task, and a call has none.
         answer = await asyncio.create_task(run(self._jobs, request))
         return msgspec.json.decode(answer, type=list)

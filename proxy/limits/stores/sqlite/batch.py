@@ -58,7 +58,7 @@ def _admit(
     if not fits:
         for claim in ticket.claims:
             if type(claim.limit) is Budget:
-                books.explain(claim, in_flight[claim.counter])
+                books.fill_in(claim, in_flight[claim.counter])
         return False
     for claim in ticket.claims:
         need = credits if type(claim.limit) is Budget else 1

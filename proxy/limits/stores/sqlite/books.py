@@ -45,7 +45,7 @@ class Books:
     def spent(self, claim: Claim) -> int:
         return self._spent[claim.counter][self._days(claim)]
 
-    def explain(self, claim: Claim, newly_in_flight: int = 0) -> None:
+    def fill_in(self, claim: Claim, newly_in_flight: int = 0) -> None:
         """Fill in what a refusal or a reading needs, beyond what is left."""
         claim.days = self._days(claim)
         claim.reset = claim.days[1] * periods.DAY - self._now

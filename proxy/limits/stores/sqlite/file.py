@@ -86,7 +86,7 @@ def open_to_write(path: Path, patience: float, now: float) -> sqlite3.Connection
 
 
 def format_of(db: sqlite3.Connection, path: Path) -> int:
-    """0 for a new file."""
+    """The file's format, or 0 if it is new. Raises `BadStore` if this release cannot read it."""
     application, version, names = db.execute(
         "SELECT *, (SELECT group_concat(name, ' ') FROM sqlite_master)"
         " FROM pragma_application_id, pragma_user_version"

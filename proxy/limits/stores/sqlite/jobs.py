@@ -87,7 +87,7 @@ def _reserve(write: JobWrite, before: Held, books: Books) -> Held:
         change -= credits
     for claim in write.claims:
         claim.left = claim.figure.amount - books.spent(claim)
-        books.explain(claim)
+        books.fill_in(claim)
     return {day: credits for day, credits in held.items() if credits}
 
 

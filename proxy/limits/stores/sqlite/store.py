@@ -118,7 +118,7 @@ class SqliteStore:
         return await asyncio.to_thread(reading)
 
     def _open_to_read(self, since: int, closer: ExitStack) -> sqlite3.Connection | None:
-        """A file that is missing, or older than format `since`, has nothing, and stays as it is."""
+        """None if the file is missing or older than format `since`. Reading never migrates it."""
         if not self._path.exists():
             return None
         address = f"{self._path.resolve().as_uri()}?mode=ro"

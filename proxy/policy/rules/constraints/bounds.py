@@ -65,5 +65,5 @@ class Bounds(Constraint):
 
     @property
     def _has_top(self) -> bool:
-        """The end of JavaScript's numbers is enforced, but is not worth a caller's attention."""
+        """JavaScript's largest number is enforced as a bound, but callers are not told of it."""
         return self.most not in (LARGEST, math.inf)

@@ -61,5 +61,5 @@ class Constraint(ABC):
         return False
 
     def lifted_by(self, others: tuple["Constraint", ...]) -> list[str]:
-        """Its keys that are easy to lose by mistake, and that a rule of `others` would lose."""
+        """The settings to warn about when a team's rule replaces this one with `others`."""
         return []

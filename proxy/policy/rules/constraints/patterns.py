@@ -50,7 +50,7 @@ class Patterns(Constraint):
         )
 
     def lifted_by(self, others: tuple[Constraint, ...]) -> list[str]:
-        """Another choice of values replaces `pattern` on purpose. Nothing replaces a ban."""
+        """Any rule that selects values may replace `pattern`, but `deny_pattern` must be kept."""
         lifted = ["pattern"] if self.wanted and not any(each.selects for each in others) else []
         if self.denied and not any(self._is_banned_by(each, self.denied) for each in others):
             lifted.append("deny_pattern")

@@ -43,6 +43,6 @@ def uncovered(parts: Sequence[Part], others: Sequence[Part]) -> Uncovered:
 
 @lru_cache(maxsize=64)
 def _beyond(file: PackedDomains, *others: PackedDomains) -> list[str]:
-    """The last of the others is applied first, so put the longest there."""
+    """The file's names that no other covers. Put the longest other last, as that goes first."""
     names = _beyond(file, *others[1:]) if len(others) > 1 else file
     return sorted(filterfalse(others[0].covers, names) if others else names)

@@ -41,7 +41,7 @@ class Lines:
         self.first_unread: list[int] = []
 
     def domains(self) -> Iterator[list[str]]:
-        """A few hundred at a time."""
+        """The file's domains, a few hundred at a time."""
         while chunk := self._text.read(_CHUNK):
             chunk = (chunk + self._text.readline()).removesuffix("\n") + "\n"
             yield self._domains_in(chunk)
@@ -96,7 +96,7 @@ class Lines:
 
 
 def _own(line: str) -> list[str] | None:
-    """It needs a dot, or else a stray word such as `link` would cover a top-level domain."""
+    """A line in our own format. It needs a dot, or a stray `link` would cover all of `.link`."""
     return _one(line) if "." in line.rstrip(".") else None
 
 

@@ -43,7 +43,7 @@ class _Names:
 
 @final
 class _Subdomains:
-    """Each name is filed under every domain above it, but for the top-level one."""
+    """An index of names by each of their parent domains, except the top-level one."""
 
     __slots__ = ("_buckets", "_size")
 

@@ -61,11 +61,11 @@ class DomainRule(HitRule):
             return []
         if operation.effect.fetches == "always":
             terms = [f"It reaches only {_named(domains)}." for domains in self.allow]
-            return terms + ["Some domains are blocked."] * bool(self.deny)
+            return [*terms, "Some domains are blocked."] if self.deny else terms
         terms = [f"Results come only from {_named(domains)}." for domains in self.allow]
-        return terms + ["Some domains are blocked, so fewer results may come back."] * bool(
-            self.deny
-        )
+        if self.deny:
+            terms.append("Some domains are blocked, so fewer results may come back.")
+        return terms
 
     def why_idle(self, operation: Operation, fetches_pages: bool, route: str) -> str | None:
         if self.is_set() and not operation.shape.has_urls:
@@ -90,7 +90,7 @@ class DomainRule(HitRule):
         return None
 
     def rules_out_all_under(self, domain: str) -> str | None:
-        """The same, if it holds for the domain and every one of its subdomains."""
+        """As `rules_out`, but only if the domain and all of its subdomains are ruled out."""
         key = self.rules_out(domain)
         if key != "allow_domains":
             return key

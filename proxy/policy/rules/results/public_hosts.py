@@ -7,7 +7,7 @@ from proxy.urls import is_private
 
 
 def remove_private(group: Group, asked: Values) -> None:
-    """For operations that are given a URL, and so can be sent anywhere."""
+    """Remove hits on private hosts. It is for operations that take a URL, and so go anywhere."""
     # The last two labels settle it for a name. An address has to be read whole.
     if suspects := {tail for tail in set(group.tails()) if _may_be_private(tail)}:
         for position, tail in enumerate(group.tails()):
@@ -17,7 +17,7 @@ def remove_private(group: Group, asked: Values) -> None:
 
 
 def remove_redirects_to_private(group: Group, asked: Values) -> None:
-    """A self-hosted engine may rightly find private pages, but no public one may lead there."""
+    """A self-hosted search may find private pages, but no public hit may redirect to one."""
     for position, end in group.redirects.items():
         if is_private(host_of(end)) and not is_private(host_of(group.urls[position])):
             group.gone.add(position)

@@ -1,16 +1,14 @@
 """Finding the hits that domain lists rule out."""
 
 import re
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Final, final
-
-from pydantic_core import SchemaValidator, core_schema
 
 from proxy.domains import Domains, tails_of
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.shapes.decoded import Hit
 from proxy.policy.rules.lists.domain_list import DomainList
+from proxy.policy.rules.regex import Regex
 from proxy.policy.rules.results.group import Group
 
 _FEW_DOMAINS: Final = 200  # Up to here, a glance is quicker than reading every host.
@@ -36,7 +34,8 @@ class Sieve:
             deny, glance = (*deny, Domains(asked["deny_domains"])), None
         if not (allow or deny):
             return
-        if glance is None or len(group.urls) > _FEW_URLS:  # Other rules need a map's tails anyway.
+        # So many URLs mean a map, whose tails other rules work out anyway.
+        if glance is None or len(group.urls) > _FEW_URLS:
             gone = _ruled_out(group.urls, group.tails(), allow, deny)
         else:
             gone = _ruled_out_after(glance, group.urls, allow, deny)
@@ -54,20 +53,16 @@ class Glance:
     """Proves, without reading each host, that URLs are plain and on none of a few domains."""
 
     def __init__(self, few: frozenset[str]) -> None:
-        self._names_any = _matcher("|".join([f"{re.escape(domain)}/" for domain in few]))
+        self._names_any = Regex("|".join([f"{re.escape(domain)}/" for domain in few])).finds
 
     def clears(self, urls: list[str]) -> bool:
         lines = "\n".join(urls)
         return _are_plain(lines) and not self._names_any(lines)
 
 
-def _matcher(pattern: str) -> Callable[[str], bool]:
-    """pydantic's regular expressions are Rust's, which are twice as fast at this as Python's."""
-    return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
-
-
 _PLAIN: Final = r"https?://[a-z0-9.-]*\.[a-z]+/[^\n]*"
-_are_plain: Final = _matcher(rf"\A{_PLAIN}(?:\n{_PLAIN})*\z")
+# `Regex` runs on Rust's engine, which is twice as fast at this as Python's.
+_are_plain: Final = Regex(rf"\A{_PLAIN}(?:\n{_PLAIN})*\z").finds
 _glance_for: Final = lru_cache(256)(Glance)
 
 
@@ -86,7 +81,7 @@ def _ruled_out(urls: list[str], tails: list[str], allow: Lists, deny: Lists) -> 
 def _ruled_out_after(
     glance: Glance | None, urls: list[str], allow: Lists, deny: Lists
 ) -> list[int]:
-    """The same. Hosts are read only in the runs of URLs that a glance does not clear."""
+    """As `_ruled_out`, but hosts are read only in the runs of URLs that the glance leaves."""
     gone: list[int] = []
     for start in range(0, len(urls), _RUN):
         run = urls[start : start + _RUN]

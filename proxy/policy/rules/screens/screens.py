@@ -44,7 +44,7 @@ class Screened(Refusal):
 
 @final
 class Screens:
-    """Where there is none, rules hold None in place of this, so that a call pays nothing."""
+    """One or more screens. Rules with no screen hold None instead, so their calls pay nothing."""
 
     __slots__ = ("_owners", "_searches", "each")
 
@@ -69,7 +69,7 @@ class Screens:
         return value if next(self._matches_in(value), None) is None else WITHHELD
 
     def conceal(self, refusal: Refusal, arguments: Values) -> None:
-        """Another rule refused first, and may quote what the caller wrote."""
+        """Remove screened text from another rule's refusal, which may quote the caller."""
         if isinstance(refusal, Screened) or not (
             matches := {*map(shorten, self._matches_in(arguments))}
         ):

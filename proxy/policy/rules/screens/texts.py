@@ -51,7 +51,7 @@ def _add_item(found: Outgoing, rule: FieldRule, item: Any, given: Any) -> None:
 
 
 def _add_as_written(found: Outgoing, rule: FieldRule, given: Any, value: Any) -> None:
-    """A host is sent in lower case, which hides a key from a screen but not from its reader."""
+    """Also screen a host as written. It is sent in lower case, where a key no longer matches."""
     sent = set(value) if type(value) is list else {value}
     kind = rule.field.kind
     for item in (each for each in as_list(given) if type(each) is str):
@@ -75,7 +75,7 @@ def texts_in(value: Any, unpacks: int = 0) -> Iterator[str]:
 
 
 def every_text_in(arguments: Any) -> Iterator[str]:
-    """Also inside objects that came as JSON text, whose keys a refusal can name."""
+    """Every text, even inside an object sent as JSON text, since a refusal can quote its keys."""
     return texts_in(arguments, _PACKINGS)
 
 
