@@ -12,7 +12,7 @@ _EXPOSED = (
     " X-RateLimit-Remaining, X-RateLimit-Reset, X-Firescreen-Changed, X-Firescreen-Removed"
 )
 PREFLIGHT = (
-    "Access-Control-Allow-Methods: GET, POST\r\n"
+    "Access-Control-Allow-Methods: GET, POST, DELETE\r\n"
     "Access-Control-Allow-Headers: Authorization, *\r\n"
     "Access-Control-Max-Age: 600\r\n"
 )

@@ -88,6 +88,15 @@ def test_what_is_no_origin_cannot_be_allowed(origin):
     assert "; write scheme://host" in message
 
 
+def test_an_allowed_page_may_cancel_a_job(serve):
+    crawl = "  /crawl: {operation: crawl, auth: keys, page_content: true, fields: [url]}\n"
+    proxy = serve(POLICY + crawl + "store: {path: spend.db}\n")
+    headers = {"Origin": APP, "Access-Control-Request-Method": "DELETE"}
+    reply = proxy.http.options("/crawl/0195f3a0-0000-7000-8000-000000000000", headers=headers)
+    assert reply.status_code == 200
+    assert "DELETE" in reply.headers["Access-Control-Allow-Methods"].split(", ")
+
+
 ONLY_LOOPBACK = "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"
 PAGE_SCRIPT = """async proxy => {
   const post = options =>
