@@ -23,22 +23,22 @@ LAST_WORDS = 0.5  # of the drain, for answering and auditing the calls that we g
 async def serve(
     service: Service, admin_for: Callable[[State], Handler], announce: Callable[[str], None]
 ) -> None:
-    stop, policy = process.stop_signal(), service.policy
+    stop = process.stop_signal()  # No name here holds the policy, so that a reload can free it.
     async with service.running(sys.stdout.fileno()):
         state = service.state
         tls = service.tls.listening if service.tls else None
-        public = Server(policy.listen, service.handle, state.capacity, tls)
+        public = Server(service.policy.listen, service.handle, state.capacity, tls)
         await public.start()
         state.url, servers = public.url, [public]
         try:
-            admin = Server(policy.admin, admin_for(state), Capacity(24, 16), None)
+            admin = Server(service.policy.admin, admin_for(state), Capacity(24, 16), None)
             await admin.start()
             servers.append(admin)
             log.info("console and metrics on %s", admin.url)
         except Failure as failure:
             log.warning("no admin listener: %s", failure)
         memory.settle_in()
-        log.info("serving policy %s on %s", policy.hash, public.url)
+        log.info("serving policy %s on %s", service.policy.hash, public.url)
         announce(public.url)
         await stop.wait()
         log.info("stopping, with %d calls in flight", state.capacity.calls)

@@ -36,5 +36,6 @@ def listed_in(content: bytes, is_published: bool) -> Listed:
             if len(domains) > MAX_DOMAINS:
                 raise ValueError(f"has too many domains; the limit is {MAX_DOMAINS:,}")
         listed = Listed(digest, domains, lines.unread, lines.first_unread)
-        _known[digest, is_published] = listed
+        # A shadow's thread may have parsed the same file meanwhile, and one copy is enough.
+        listed = _known.setdefault((digest, is_published), listed)
     return listed
