@@ -17,7 +17,7 @@ from proxy.limits import periods
 from proxy.limits.job import Job
 from proxy.limits.standings import Standing
 from proxy.runtime.state import State
-from proxy.telemetry.refusals import Group
+from proxy.telemetry.refusals import RefusalGroup
 
 Query = Mapping[str, str]
 
@@ -77,10 +77,10 @@ class Reports:
         return traffic.history(self._state.audit.metrics, int(span))
 
     async def refusals(self, query: Query) -> object:
-        def texts(group: Group) -> Iterable[object]:
+        def texts(group: RefusalGroup) -> Iterable[object]:
             return *_REFUSAL_TEXTS(group), group.user, *group.request_ids
 
-        def row(group: Group) -> object:
+        def row(group: RefusalGroup) -> object:
             return msgspec.structs.asdict(group) | {"request_ids": [*group.request_ids]}
 
         return page(self._state.audit.refusals.groups(), query.get("find", ""), texts, row)

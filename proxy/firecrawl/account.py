@@ -26,7 +26,7 @@ class Load(NamedTuple):
     slots: int = SUGGESTED_SLOTS
 
 
-class Standing(NamedTuple):
+class AccountState(NamedTuple):
     """A caller's tightest budget, and its tightest limit on calls at once."""
 
     balance: Balance | None
@@ -40,7 +40,7 @@ class AccountOperation(Free):
     needs_budget = False
 
     @abstractmethod
-    def answer(self, standing: Standing, form: str) -> Values:
+    def answer(self, state: AccountState, form: str) -> Values:
         """A reply in Firecrawl's shape, without its `success` key. `form` is `v2` or `v1`."""
 
     @cached_property

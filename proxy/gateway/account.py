@@ -1,7 +1,7 @@
 """Answering a question about the account from the caller's own limits."""
 
 from proxy import jsontext
-from proxy.firecrawl.account import AccountOperation, Balance, Load, Standing
+from proxy.firecrawl.account import AccountOperation, AccountState, Balance, Load
 from proxy.firecrawl.shapes.reply import Reply
 from proxy.gateway.call import Call
 from proxy.limits.claim import Claim
@@ -19,11 +19,11 @@ async def answer(call: Call, operation: AccountOperation, limiter: Limiter) -> R
             )
             break
         except Full as full:
-            if not await call.wait_in_line():
+            if not await call.wait_in_queue():
                 raise full.refusal() from None
     limits = call.rules.limits + call.endpoint.upstreams[0].limits
     claims = await limiter.read(call.applicant, limits)
-    figures = operation.answer(Standing(_balance(claims), _load(claims)), call.endpoint.reply)
+    figures = operation.answer(AccountState(_balance(claims), _load(claims)), call.endpoint.reply)
     return operation.shape.read(jsontext.encode({"success": True} | figures))
 
 

@@ -17,7 +17,7 @@ from proxy.gateway.upstreams import Upstreams
 from proxy.limits.full import Full
 from proxy.limits.limiter import Limiter
 from proxy.policy.model import Upstream
-from proxy.telemetry.tracing import note_try
+from proxy.telemetry.tracing import note_attempt
 from proxy.wire.capacity import Capacity
 from proxy.wire.eager import FAULTS, in_step
 
@@ -60,14 +60,14 @@ class Attempts:
                 if isinstance(outcome, Full):
                     attempt = await _after_full(call, attempt, outcome, sharing)
                     continue
-                if call.tries is not None:
+                if call.attempts is not None:
                     refusal = None if isinstance(outcome, Reply) else outcome.refusal
-                    note_try(call.tries, call.entry, refusal)
+                    note_attempt(call.attempts, call.entry, refusal)
                 if isinstance(outcome, Reply):
                     return outcome if sharing is None else sharing.publish(outcome, attempt)
                 attempt = await _after_setback(call, attempt, outcome, self._capacity)
         except FAULTS as error:
-            call.applicant.leave_line()
+            call.applicant.leave_queue()
             if sharing is not None:
                 sharing.fail(error)
             raise
@@ -96,11 +96,11 @@ async def _after_setback(
 async def _after_full(call: Call, attempt: Attempt, full: Full, sharing: Sharing | None) -> Attempt:
     """The attempt to make after moving on, waiting or asking for less, or the limit's refusal."""
     is_theirs = any(claim.limit in attempt.upstream.limits for claim in full.blocking)
-    if is_theirs and attempt.has_fallback and not call.applicant.is_in_line:
+    if is_theirs and attempt.has_fallback and not call.applicant.is_queued:
         return _at_next_upstream(call, attempt)
     if sharing is not None:
         sharing.step_aside()
-    if await call.wait_in_line():
+    if await call.wait_in_queue():
         # Calls that ended meanwhile may have left more room than it had settled for.
         is_stale = attempt.room is not None and full.room is not None
         return attempt.within(None) if is_stale else attempt
@@ -112,7 +112,7 @@ async def _after_full(call: Call, attempt: Attempt, full: Full, sharing: Sharing
 
 
 def _at_next_upstream(call: Call, attempt: Attempt) -> Attempt:
-    """Each upstream gives a call a deadline and a time in line of its own."""
+    """Each upstream gives a call its own deadline, and its own time to wait in a queue."""
     call.applicant.stop_waiting()
     return Attempt(attempt.upstreams[1:])
 

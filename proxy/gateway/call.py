@@ -11,7 +11,7 @@ from proxy.limits import claim
 from proxy.limits.applicant import Applicant
 from proxy.policy.model import Endpoint, Rules
 from proxy.telemetry.entry import Entry
-from proxy.telemetry.tracing import Try
+from proxy.telemetry.tracing import TracedAttempt
 from proxy.wire.messages import Request
 from proxy.wire.shares import Hold, Shares
 
@@ -24,6 +24,7 @@ HALF_CLOSE_GRACE: Final = 0.25
 class Call:
     __slots__ = (
         "applicant",
+        "attempts",
         "caller",
         "changes",
         "endpoint",
@@ -37,7 +38,6 @@ class Call:
         "results",
         "rules",
         "sent",
-        "tries",
         "values",
     )
 
@@ -60,7 +60,7 @@ class Call:
         self.message: Any = None  # of MCP, as it came
         self.judged: Values | None = None  # what the rules made of its arguments, if they passed
         self.results: Results | None = None
-        self.tries: list[Try] | None = None  # None unless spans are exported
+        self.attempts: list[TracedAttempt] | None = None  # None unless spans are exported
 
     def continue_as(self, caller: Caller) -> None:
         """The same caller, now that its body has named a user."""
@@ -71,7 +71,7 @@ class Call:
     def sibling(self) -> "Call":
         """Another call in the same request."""
         call = Call(self.request, self.entry.sibling(), self.caller, self.applicant.address)
-        call.tries = None if self.tries is None else []
+        call.attempts = None if self.attempts is None else []
         return call
 
     def hold(self, shares: Shares) -> Hold:
@@ -87,9 +87,9 @@ class Call:
             return True
         return not self.is_follow_up and monotonic() < peer.half_closed_at + HALF_CLOSE_GRACE
 
-    async def wait_in_line(self) -> bool:
+    async def wait_in_queue(self) -> bool:
         """After `Full`: whether the call has waited for its turn, and should ask again."""
-        began, has_waited = monotonic(), await self.applicant.wait_in_line()
+        began, has_waited = monotonic(), await self.applicant.wait_in_queue()
         self.entry.wait_us += int((monotonic() - began) * 1e6)
         self.is_follow_up |= has_waited
         return has_waited and not self.request.peer.gone

@@ -135,7 +135,7 @@ def _is_let_through(call: Call, attempt: Attempt, client: Client) -> bool:
     if attempt.is_probe or health.is_up_for(call.caller.id):
         return True
     # A call that has queued for an upstream stays with it, as it does with its last one.
-    can_move_on = attempt.has_fallback and not call.applicant.is_in_line
+    can_move_on = attempt.has_fallback and not call.applicant.is_queued
     if not (can_move_on or health.wastes_credits):
         return True
     is_chosen = health.take_probe(is_only_hope=not can_move_on)

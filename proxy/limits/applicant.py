@@ -43,32 +43,32 @@ class Applicant:
         self.waiter: Waiter | None = None
 
     @property
-    def is_in_line(self) -> bool:
+    def is_queued(self) -> bool:
         return self.waiter is not None
 
-    async def wait_in_line(self) -> bool:
+    async def wait_in_queue(self) -> bool:
         """After `Full`: wait until the call should ask again.
 
         False if it has no place to wait, or the process is stopping. Otherwise it keeps its place
-        while it asks again, and must `leave_line` if it ends instead.
+        while it asks again, and must `leave_queue` if it ends instead.
         """
         waiter = self.waiter
         if waiter is None:
             return False
-        if not waiter.line.is_closed:
+        if not waiter.queue.is_closed:
             await waiter.wait()
-        if waiter.line.is_closed:
-            self.leave_line()
+        if waiter.queue.is_closed:
+            self.leave_queue()
         return self.waiter is not None
 
-    def leave_line(self) -> None:
+    def leave_queue(self) -> None:
         if self.waiter is not None:
-            self.waiter.line.leave(self.waiter)
+            self.waiter.queue.leave(self.waiter)
             self.waiter = None
 
     def stop_waiting(self) -> None:
-        """Leave the line, so that a limit's `wait` starts anew."""
+        """Leave the queue, so that a limit's `wait` starts anew."""
         if self.passing_since:
             self.patience -= monotonic() - self.passing_since
         self.waiting_since = self.passing_since = 0.0
-        self.leave_line()
+        self.leave_queue()

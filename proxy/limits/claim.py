@@ -45,7 +45,7 @@ class Claim:
         self.receipt: Any = None  # what `Memory` needs to give the claim back
         self.days: tuple[int, int] | None = None  # the first of a budget's period, and of the next
         self.in_flight = 0  # of a full budget's spend, what calls in flight have reserved
-        self.waiting = 0  # calls in this process's line for it; only `Limiter.read` counts them
+        self.waiting = 0  # calls in this process's queue for it; only `Limiter.read` counts them
 
     @property
     def holder(self) -> str:

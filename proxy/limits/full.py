@@ -14,7 +14,7 @@ LONG_WAIT = 2 * 3600  # a longer one is given as a date
 
 
 class Full(Exception):
-    """A limit has no room now. The call holds nothing, and may have a place in a line."""
+    """A limit has no room now. The call holds nothing, and may have a place in a queue."""
 
     def __init__(self, claims: list[Claim], credits: int, watch: BudgetWatch | None = None) -> None:
         self._watch = watch

@@ -37,17 +37,13 @@ class LeaseLost(Exception):
     """Another follower has the job, or it is retired. Nothing was written: stop following it."""
 
 
-class Room(NamedTuple):
+class Grant(NamedTuple):
     """The answer to a request for a larger reservation."""
 
     left: int | None  # in the tightest of the job's budgets, afterwards; None if it has none
     # None if the request fitted. Otherwise its `claim` is the budget in the way, and `is_passing`
     # says that calls in flight, which end soon, hold what is missing.
     full: Full | None
-
-    @property
-    def fits(self) -> bool:
-        return self.full is None
 
 
 class Jobs:
@@ -113,7 +109,7 @@ class Jobs:
     def was_opened_here(self, job: Job) -> bool:
         return job.lease == self._opening_lease
 
-    async def reserve(self, job: Job, credits: int) -> Room:
+    async def reserve(self, job: Job, credits: int) -> Grant:
         """Store the record, and make the job's whole reservation `credits`, if that fits.
 
         Lowering always fits. A raise that does not fit takes nothing, except that the
@@ -125,10 +121,10 @@ class Jobs:
         left = min((max(0, claim.left) for claim in write.claims), default=None)
         missing = write.wanted - job.reserved
         is_short = missing > 0 and any(claim.is_full for claim in write.claims)
-        return Room(left, Full(write.claims, missing) if is_short else None)
+        return Grant(left, Full(write.claims, missing) if is_short else None)
 
     def note_cancelled(self, full: Full) -> None:
-        """Call this on cancelling a job for the `full` of its `Room`, so that an alert is sent."""
+        """Call this on cancelling a job for the `full` of its `Grant`, so that an alert is sent."""
         self._watch.note_refusal(full.blocking, full.credits)
 
     async def save(self, job: Job) -> None:

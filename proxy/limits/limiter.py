@@ -12,7 +12,7 @@ from proxy.limits.job import Job
 from proxy.limits.jobs import Jobs
 from proxy.limits.ledger import Ledger
 from proxy.limits.memory import Memory
-from proxy.limits.queue import Line
+from proxy.limits.queue import Queue
 from proxy.limits.store import Ticket
 from proxy.limits.watch import BudgetWatch
 from proxy.policy.limits import Budget, JobSlots, Limit, Rate, Slots
@@ -52,7 +52,7 @@ class Limiter:
         self.jobs = Jobs(ledger, self.watch) if ledger else None
         self._is_closed = False
         self._memory = Memory()
-        self._lines: dict[CounterId, Line] = {}
+        self._queues: dict[CounterId, Queue] = {}
 
     async def reserve(
         self,
@@ -66,7 +66,7 @@ class Limiter:
     ) -> Reservation:
         """Admit one attempt, under the call's own limits and those of the upstream.
 
-        Raises `Full`, after which `call.wait_in_line()` says whether to ask again, or a `Refusal`
+        Raises `Full`, after which `call.wait_in_queue()` says whether to ask again, or a `Refusal`
         if the store is away. A call counts once against its own rates, however often it is sent.
 
         With `has_fallback`, another upstream can take the call, so it does not spend its patience
@@ -113,7 +113,7 @@ class Limiter:
             ticket.job, ticket.credits = job, credits
             job.bind(claims)
             self.jobs.prepare(job)
-        if self._lines and (behind := self._line_ahead(call, claims, own)):
+        if self._queues and (behind := self._queue_ahead(call, claims, own)):
             raise self._turn_away(call, [behind], credits)
         if not self._memory.take(in_memory):
             raise self._turn_away(call, in_memory, credits)
@@ -132,8 +132,8 @@ class Limiter:
         ]
         stored: list[Claim] = []
         for claim in claims:
-            if line := self._lines.get(claim.counter):
-                claim.waiting = len(line.waiters)
+            if queue := self._queues.get(claim.counter):
+                claim.waiting = len(queue.waiters)
             if self.ledger is not None and type(claim.limit) in self.ledger.store.kinds:
                 stored.append(claim)
             else:
@@ -142,11 +142,11 @@ class Limiter:
             await self.ledger.read(stored)
         return claims
 
-    def close_lines(self) -> None:
+    def close_queues(self) -> None:
         """The process is stopping: every call that waits is sent away, and no other may wait."""
         self._is_closed = True
-        for line in self._lines.values():
-            line.close()
+        for queue in self._queues.values():
+            queue.close()
 
     def release(self, reservation: Reservation, cost: int) -> None:
         """The work of `Reservation.settle`."""
@@ -158,10 +158,10 @@ class Limiter:
             self.ledger.settle(ticket, cost)
             if self.watch.is_on:
                 self.watch.note_spend(ticket.claims)
-        if self._lines:
+        if self._queues:
             for claim in reservation.in_memory + (ticket.claims if ticket else []):
-                if type(claim.limit) is not Rate and (line := self._lines.get(claim.counter)):
-                    line.advance()
+                if type(claim.limit) is not Rate and (queue := self._queues.get(claim.counter)):
+                    queue.advance()
 
     async def _ask_store(
         self,
@@ -174,9 +174,9 @@ class Limiter:
         avoidable: Limits,
     ) -> Reservation:
         waiter = call.waiter
-        if waiter and any(each.counter == waiter.line.counter for each in reservation.in_memory):
-            # It has what it queued for, so the next in line need not wait for the store too.
-            call.leave_line()
+        if waiter and any(each.counter == waiter.queue.counter for each in reservation.in_memory):
+            # It has what it queued for, so the next in the queue need not wait for the store too.
+            call.leave_queue()
         try:
             fits = await ledger.admit(ticket)
         except Exception:
@@ -188,27 +188,27 @@ class Limiter:
         _admit(call, counted + claims)
         return reservation
 
-    def _line_ahead(self, call: Applicant, claims: list[Claim], own: Limits) -> Claim | None:
+    def _queue_ahead(self, call: Applicant, claims: list[Claim], own: Limits) -> Claim | None:
         """A claim for which another call has waited longer, and so must be served first.
 
         Budgets keep no such order, since a cheap call may fit where an expensive one must wait.
         """
         since = call.waiting_since or monotonic()
         for claim in claims:
-            limit, line = claim.limit, self._lines.get(claim.counter)
-            if line is None or not limit.wait or type(limit) is Budget:
+            limit, queue = claim.limit, self._queues.get(claim.counter)
+            if queue is None or not limit.wait or type(limit) is Budget:
                 continue
-            has_queued = call.waiter is not None and call.waiter.line is line
+            has_queued = call.waiter is not None and call.waiter.queue is queue
             is_next_attempt = call.admitted is not None and limit in own
-            if line.waiters[0].since <= since and not (has_queued or is_next_attempt):
-                claim.is_full, claim.reset = True, line.reset
+            if queue.waiters[0].since <= since and not (has_queued or is_next_attempt):
+                claim.is_full, claim.reset = True, queue.reset
                 return claim
         return None
 
     def _turn_away(
         self, call: Applicant, claims: list[Claim], credits: int, avoidable: Limits = ()
     ) -> Full:
-        """Give the call a place in line, if it may still wait, and return the reason."""
+        """Give the call a place in the queue, if it may still wait, and return the reason."""
         full, now = Full(claims, credits, self.watch), monotonic()
         call.claims = claims
         since = call.waiting_since = call.waiting_since or now
@@ -220,18 +220,18 @@ class Limiter:
                 deadline = max(deadline, call.passing_since + call.patience)
             until = min(until, deadline)
         if now >= until or self._is_closed:
-            call.leave_line()
+            call.leave_queue()
             return full
         counter = full.claim.counter
-        line = self._lines.get(counter) or Line(self._lines, counter)
-        line.reset = full.claim.reset
-        if call.waiter is None or call.waiter.line is not line:
-            call.leave_line()
-            call.waiter = line.join(since)
+        queue = self._queues.get(counter) or Queue(self._queues, counter)
+        queue.reset = full.claim.reset
+        if call.waiter is None or call.waiter.queue is not queue:
+            call.leave_queue()
+            call.waiter = queue.join(since)
         if call.waiter is not None:
             call.waiter.until, call.waiter.credits = until, credits
         if type(full.claim.limit) is Budget:
-            line.offer(full.claim.left)
+            queue.offer(full.claim.left)
         return full
 
 

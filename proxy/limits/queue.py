@@ -8,15 +8,15 @@ from time import monotonic
 from proxy.limits.claim import CounterId
 
 MAX_WAITING = 1_000  # for each counter
-# Nothing tells us when time or another replica gives allowance back, so the first in line asks.
+# Nothing tells us when time or another replica gives allowance back, so the first waiter asks.
 POLL = 0.05
 
 
 @dataclass(slots=True, eq=False)
 class Waiter:
-    """A call in a line. It keeps its place while it asks again, so that nobody slips past it."""
+    """A call in a queue. It keeps its place while it asks again, so that nobody slips past it."""
 
-    line: "Line"
+    queue: "Queue"
     since: float
     until: float = 0.0
     credits: int = 0
@@ -36,17 +36,17 @@ class Waiter:
             self.turn.set_result(None)
 
 
-class Line:
-    """The calls that wait for one counter. It takes itself out of `lines` when it is empty."""
+class Queue:
+    """The calls that wait for one counter. It takes itself out of `queues` when it is empty."""
 
-    def __init__(self, lines: dict[CounterId, "Line"], counter: CounterId) -> None:
+    def __init__(self, queues: dict[CounterId, "Queue"], counter: CounterId) -> None:
         self.counter = counter
         self.reset = 0.0  # seconds until the counter has room, as last seen
         self.is_closed = False
         self.waiters: list[Waiter] = []
-        self._lines = lines
+        self._queues = queues
         self._timer = asyncio.get_running_loop().call_later(POLL, self._poll)
-        lines[counter] = self
+        queues[counter] = self
 
     def join(self, since: float) -> Waiter | None:
         if len(self.waiters) >= MAX_WAITING:
@@ -55,12 +55,12 @@ class Line:
         return waiter
 
     def leave(self, waiter: Waiter) -> None:
-        """When the first in line leaves, admitted or not, the next asks at once."""
+        """When the first in the queue leaves, admitted or not, the next asks at once."""
         was_first = waiter is self.waiters[0]
         self.waiters.remove(waiter)
         if not self.waiters:
             self._timer.cancel()
-            del self._lines[self.counter]
+            del self._queues[self.counter]
         elif was_first:
             self.advance()
 

@@ -55,4 +55,4 @@ async def serve(
 def _give_up(state: State) -> None:
     """Every call that is left now ends, with an answer and an audit line. No more is sent."""
     state.capacity.close()
-    state.limiter.close_lines()
+    state.limiter.close_queues()

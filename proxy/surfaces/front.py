@@ -121,7 +121,7 @@ class Front:
             raise only_for(route.only_teams)
         call = Call(request, entry, caller, address)
         if self._tracer is not None:
-            call.tries = []
+            call.attempts = []
         return call
 
     async def _serve(self, call: Call, routed: Routed) -> Response:
@@ -174,7 +174,7 @@ class Front:
         if parent is not None:
             entry.trace_id = parent.trace_id
         if self._tracer is not None:
-            self._tracer.record(entry, parent, (call and call.tries) or [])
+            self._tracer.record(entry, parent, (call and call.attempts) or [])
         self._audit.record(entry)
 
 

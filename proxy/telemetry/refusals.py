@@ -17,7 +17,7 @@ GROUPS = 8  # for each caller
 IDS = 10  # for each group
 
 
-class Group(Struct):
+class RefusalGroup(Struct):
     """One caller's refusals at one endpoint by one rule, with the details of the latest."""
 
     caller: str | None
@@ -37,7 +37,7 @@ class Group(Struct):
 
 class Refusals:
     def __init__(self) -> None:
-        self._by_auth: dict[str, OrderedDict[str, OrderedDict[object, Group]]] = {}
+        self._by_auth: dict[str, OrderedDict[str, OrderedDict[object, RefusalGroup]]] = {}
 
     def add(self, entry: Entry) -> None:
         route = entry.route or entry.endpoint
@@ -48,14 +48,16 @@ class Refusals:
         group = _latest(
             groups,
             cause,
-            lambda: Group(entry.caller, *cause, entry.moment, entry.moment, deque(maxlen=IDS)),
+            lambda: RefusalGroup(
+                entry.caller, *cause, entry.moment, entry.moment, deque(maxlen=IDS)
+            ),
             GROUPS,
         )
         group.time, group.error, group.count = entry.moment, entry.error or "", group.count + 1
         group.user = entry.user
         group.request_ids.appendleft(entry.request_id)
 
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[RefusalGroup]:
         """The latest first."""
         of_callers = (groups for each in self._by_auth.values() for groups in each.values())
         found = (group for groups in of_callers for group in groups.values())

@@ -40,7 +40,7 @@ class Spans:
         self._tracer = self._provider.get_tracer("firescreen", __version__)
 
     def export(self, traced: Traced) -> None:
-        entry, parent, tries = traced
+        entry, parent, attempts = traced
         began = int(entry.time * 1e6) * 1000
         name = " ".join(filter(None, (entry.route, entry.tool))) or "no route"
         span = self._tracer.start_span(name, _context(parent), SpanKind.SERVER, start_time=began)
@@ -50,7 +50,7 @@ class Spans:
         if entry.status >= 500:  # A 4xx is the caller's fault, so its span is no error.
             _fail(span, entry.code)
         within = trace.set_span_in_context(span, Context())
-        for each in tries:
+        for each in attempts:
             child = self._tracer.start_span(
                 f"upstream {each.upstream}",
                 within,
@@ -61,7 +61,7 @@ class Spans:
             if each.code:
                 _fail(child, each.code)
             child.end(each.ended_ns)
-        span.end(max([began + entry.duration_us * 1000, *(each.ended_ns for each in tries)]))
+        span.end(max([began + entry.duration_us * 1000, *(each.ended_ns for each in attempts)]))
 
     def shut_down(self) -> None:
         self._provider.shutdown()

@@ -15,7 +15,7 @@ PAUSE = 0.1
 LAST_EXPORT = 2.0  # seconds that a stopping process waits for its receiver
 
 
-class Try(NamedTuple):
+class TracedAttempt(NamedTuple):
     """One request to an upstream."""
 
     upstream: str
@@ -27,16 +27,20 @@ class Try(NamedTuple):
 class Traced(NamedTuple):
     entry: Entry
     parent: Parent | None
-    tries: list[Try]
+    attempts: list[TracedAttempt]
 
 
-def note_try(tries: list[Try] | None, entry: Entry, refusal: Refusal | None) -> None:
+def note_attempt(
+    attempts: list[TracedAttempt] | None, entry: Entry, refusal: Refusal | None
+) -> None:
     """Call it after each attempt. One that took no time at an upstream was never sent."""
-    if tries is None:
+    if attempts is None:
         return
-    duration = entry.upstream_us - sum(each.duration_us for each in tries)
+    duration = entry.upstream_us - sum(each.duration_us for each in attempts)
     if duration and entry.upstream:
-        tries.append(Try(entry.upstream, time_ns(), duration, refusal.code if refusal else None))
+        attempts.append(
+            TracedAttempt(entry.upstream, time_ns(), duration, refusal.code if refusal else None)
+        )
 
 
 @final
@@ -48,8 +52,8 @@ class Tracer:
         self._thread = threading.Thread(target=self._work, name="spans", daemon=True)
         self._thread.start()
 
-    def record(self, entry: Entry, parent: Parent | None, tries: list[Try]) -> None:
-        self._waiting.append(Traced(entry, parent, tries))
+    def record(self, entry: Entry, parent: Parent | None, attempts: list[TracedAttempt]) -> None:
+        self._waiting.append(Traced(entry, parent, attempts))
 
     def close(self) -> None:
         self._is_closing.set()

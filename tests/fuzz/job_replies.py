@@ -15,7 +15,7 @@ from proxy.gateway.call import Call
 from proxy.gateway.jobs.desk import Desk
 from proxy.gateway.jobs.watch import Watch
 from proxy.limits.job import Job
-from proxy.limits.jobs import Room
+from proxy.limits.jobs import Grant
 from proxy.limits.store import stored_job
 from proxy.surfaces.mcp.job_tools import JobTools, companions
 from proxy.surfaces.rest_jobs import RestJobs
@@ -100,7 +100,7 @@ class _Store:
         assert type(credits) is int and 0 <= credits < LARGEST_COST, credits
         assert stored_job(job.id, job.record(), "{}", None, None).record() == job.record()
         job.held = {0: credits}
-        return Room(None, None)
+        return Grant(None, None)
 
 
 class _Office:

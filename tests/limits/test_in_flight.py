@@ -32,7 +32,7 @@ async def queue_for(counters, call, credits):
         try:
             return await counters.limiter.reserve(call, (BUDGET,), (), credits)
         except Full as full:
-            if not await call.wait_in_line():
+            if not await call.wait_in_queue():
                 return full
 
 
@@ -40,7 +40,7 @@ async def lined_up(counters, *amounts):
     tasks = []
     for credits in amounts:
         tasks.append(asyncio.create_task(queue_for(counters, call := applicant(), credits)))
-        while not call.is_in_line:
+        while not call.is_queued:
             await asyncio.sleep(0.001)
     return tasks
 
@@ -133,7 +133,7 @@ def test_a_call_spends_its_patience_once(counters):
     async def is_queued(call, credits):
         with pytest.raises(Full):
             await counters.limiter.reserve(call, (BUDGET,), (), credits)
-        return call.is_in_line
+        return call.is_queued
 
     async def scene():
         call = applicant(0.5)
@@ -152,7 +152,7 @@ def test_an_upstreams_budget_is_waited_for_only_with_no_other_upstream(counters,
     call = applicant()
     with pytest.raises(Full):
         counters.run(counters.limiter.reserve(call, (), (BUDGET,), 2, has_fallback=has_fallback))
-    assert call.is_in_line != has_fallback
+    assert call.is_queued != has_fallback
 
 
 def test_a_stop_sends_every_waiting_call_away(counters, no_polling):
@@ -160,7 +160,7 @@ def test_a_stop_sends_every_waiting_call_away(counters, no_polling):
 
     async def scene():
         tasks = await lined_up(counters, 5, 5, 5)
-        counters.limiter.close_lines()
+        counters.limiter.close_queues()
         late = queue_for(counters, applicant(), 5)
         return await asyncio.wait_for(asyncio.gather(*tasks, late), 30)
 

@@ -142,9 +142,9 @@ def test_running_jobs_are_listed_for_all_or_for_one_caller(one, other):
 def test_a_reservation_is_raised_only_if_every_budget_has_room(one):
     job = one.open(BUDGET, limit("credits", 60, "month", name="tight"))
     assert one.reserve(job, 50) == (10, None)
-    room = one.reserve(job, 61)
-    assert (room.fits, room.left, room.full.claim.limit.name) == (False, 10, "tight")
-    assert not room.full.is_passing
+    grant = one.reserve(job, 61)
+    assert (grant.left, grant.full.claim.limit.name) == (10, "tight")
+    assert not grant.full.is_passing
     assert (job.reserved, one.used(BUDGET)) == (50, [50])
     assert one.reserve(job, 60) == (0, None)
     assert one.reserve(job, 5) == (55, None)
@@ -153,7 +153,7 @@ def test_a_reservation_is_raised_only_if_every_budget_has_room(one):
 def test_what_is_billed_already_is_reserved_even_past_the_budget(one):
     job = one.open(BUDGET)
     job.spent = 130
-    assert not one.reserve(job, 150).fits
+    assert one.reserve(job, 150).full is not None
     assert (job.reserved, one.used(BUDGET)) == (130, [130])
     assert one.reserve(job, 0) == (0, None) and job.reserved == 130
 
@@ -168,13 +168,13 @@ def test_a_raise_knows_when_calls_in_flight_are_in_its_way(one, other):
 def test_a_job_keeps_the_figure_that_it_started_with(one):
     job = one.open(BUDGET)
     assert not one.admits(limit("credits", 10, "month"), credits=1)
-    assert one.reserve(job, 100).fits
+    assert one.reserve(job, 100).full is None
 
 
 @pytest.mark.parametrize(("cost", "days"), [(170, [100, 70]), (120, [100, 20]), (40, [40])])
 def test_a_job_that_passes_midnight_draws_on_the_new_day(one, clock, cost, days):
     job = one.open(BUDGET, credits=100)
-    assert not one.reserve(job, 101).fits
+    assert one.reserve(job, 101).full is not None
     clock.set("2031-03-11T00:00:01")
     assert one.reserve(job, 150) == (50, None)
     one.retire(job, cost)
@@ -299,7 +299,7 @@ def test_writes_of_one_batch_share_a_budget(one):
     async def together():
         return await asyncio.gather(*(one.jobs.reserve(job, 30) for job in jobs))
 
-    assert [room.fits for room in one.run(together())] == [True] * 3 + [False] * 2
+    assert [grant.full is None for grant in one.run(together())] == [True] * 3 + [False] * 2
 
 
 def test_a_call_needs_no_task_to_use_jobs(one):
@@ -327,7 +327,7 @@ def test_a_cancelled_follower_leaves_the_rest_of_its_batch_alone(one):
         cancelled.cancel()
         return await kept
 
-    assert one.run(scene()).fits
+    assert one.run(scene()).full is None
 
 
 def test_any_lives_of_jobs_leave_their_costs_and_no_slot(one, other, clock):
@@ -347,7 +347,9 @@ def test_any_lives_of_jobs_leave_their_costs_and_no_slot(one, other, clock):
                 jobs += [job] * fits
             elif verb == "reserve" and jobs:
                 more = credits - (job := jobs[credits % len(jobs)]).reserved
-                assert live.reserve(job, credits).fits == (more <= 0 or today + more <= 100)
+                assert (live.reserve(job, credits).full is None) == (
+                    more <= 0 or today + more <= 100
+                )
             elif verb == "settle" and jobs:
                 live.retire(jobs.pop(), credits)
                 costs += credits

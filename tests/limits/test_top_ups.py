@@ -71,4 +71,4 @@ def test_a_running_job_sees_a_top_up_come_and_go(counters, monkeypatch):
     one.jobs.limits = {plain.name: second}
     assert one.reserve(job, 250).left == 50
     monkeypatch.setattr(limits, "time", lambda: 1000)
-    assert not one.reserve(job, 251).fits
+    assert one.reserve(job, 251).full is not None

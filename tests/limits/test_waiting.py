@@ -111,7 +111,7 @@ async def test_calls_go_in_the_order_that_they_came(stage):
     calls = [stage.call("/slot", str(number)) for number in range(3)]
     for number in range(3, 9):
         await stage.answer()
-        await calls[number - 3]  # the slot is free now, and the next in line has not run yet
+        await calls[number - 3]  # the slot is free now, and the next in the queue has not run yet
         calls.append(stage.call("/slot", str(number)))
     for _ in range(3):
         await stage.answer()
@@ -120,7 +120,7 @@ async def test_calls_go_in_the_order_that_they_came(stage):
 
 
 @drive
-async def test_a_newcomer_cannot_take_the_slot_of_the_only_call_in_line(stage):
+async def test_a_newcomer_cannot_take_the_slot_of_the_only_queued_call(stage):
     calls = [stage.call("/slot", "held"), stage.call("/slot", "waiting")]
     calls[0].add_done_callback(lambda _: calls.append(stage.call("/slot", "new")))
     for _ in range(3):

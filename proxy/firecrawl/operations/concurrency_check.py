@@ -1,6 +1,6 @@
 """`concurrency_check`: how many of the caller's slots are in use."""
 
-from proxy.firecrawl.account import AccountOperation, Standing
+from proxy.firecrawl.account import AccountOperation, AccountState
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.operation import at_every_api
 
@@ -10,5 +10,5 @@ class ConcurrencyCheck(AccountOperation):
     about = "See how many calls you have running, and how many you may run at once."
     apis = at_every_api("/v2/concurrency-check", {})
 
-    def answer(self, standing: Standing, form: str) -> Values:
-        return {"concurrency": standing.load.running, "maxConcurrency": standing.load.slots}
+    def answer(self, state: AccountState, form: str) -> Values:
+        return {"concurrency": state.load.running, "maxConcurrency": state.load.slots}

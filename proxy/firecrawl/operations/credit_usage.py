@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from proxy.errors import Refusal
-from proxy.firecrawl.account import AccountOperation, Standing
+from proxy.firecrawl.account import AccountOperation, AccountState
 from proxy.firecrawl.fields import Values, option, words
 from proxy.firecrawl.kinds import CODE
 from proxy.firecrawl.operation import Signature, at_every_api
@@ -21,8 +21,8 @@ class CreditUsage(AccountOperation):
     apis = at_every_api("/v2/team/credit-usage", {})
     needs_budget = True
 
-    def answer(self, standing: Standing, form: str) -> Values:
-        if (balance := standing.balance) is None:
+    def answer(self, state: AccountState, form: str) -> Values:
+        if (balance := state.balance) is None:
             raise Refusal("NOT_FOUND", "No budget applies to this caller here", rule="limits")
         period = (f"{moment:%Y-%m-%dT%H:%M:%S}.000Z" for moment in balance.period)
         return {

@@ -1,6 +1,6 @@
 """`queue_status`: the caller's calls that are running, and those that wait for a slot."""
 
-from proxy.firecrawl.account import AccountOperation, Standing
+from proxy.firecrawl.account import AccountOperation, AccountState
 from proxy.firecrawl.fields import Values
 from proxy.firecrawl.operation import at_every_api
 
@@ -10,8 +10,8 @@ class QueueStatus(AccountOperation):
     about = "See how many of your calls are running, and how many are waiting."
     apis = at_every_api("/v2/team/queue-status", {})
 
-    def answer(self, standing: Standing, form: str) -> Values:
-        load = standing.load
+    def answer(self, state: AccountState, form: str) -> Values:
+        load = state.load
         return {
             "jobsInQueue": load.running + load.waiting,
             "activeJobsInQueue": load.running,

@@ -17,7 +17,7 @@ from proxy.gateway.jobs.contact import Contact
 from proxy.gateway.jobs.pace import Lane
 from proxy.gateway.room import Room
 from proxy.limits.job import Job
-from proxy.telemetry.tracing import note_try
+from proxy.telemetry.tracing import note_attempt
 from proxy.wire import eager
 from proxy.wire.capacity import SMALL, Capacity
 from proxy.wire.link import Answer
@@ -162,9 +162,9 @@ async def _answer(call: Call, contact: Contact, asked: Awaitable[Outcome]) -> An
         call.entry.upstream_us += int((monotonic() - began) * 1e6)
     if isinstance(outcome, LinkError) or outcome.status != 200:
         refusal = contact.refusal(outcome)
-        note_try(call.tries, call.entry, refusal)
+        note_attempt(call.attempts, call.entry, refusal)
         raise refusal
-    note_try(call.tries, call.entry, None)
+    note_attempt(call.attempts, call.entry, None)
     return outcome
 
 

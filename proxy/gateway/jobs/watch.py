@@ -12,7 +12,7 @@ from proxy.gateway.jobs.contact import KINDS, Contact
 from proxy.gateway.jobs.forecast import LOOK_EVERY, Forecast
 from proxy.gateway.jobs.tally import Tally
 from proxy.limits.job import Job
-from proxy.limits.jobs import Jobs, Room
+from proxy.limits.jobs import Grant, Jobs
 from proxy.limits.store import StoreError
 from proxy.wire.link_errors import LinkError
 
@@ -114,24 +114,24 @@ class Watch:
         is_saved = state == self._saved_state and now < self._saved_at + interval
         if is_saved and wanted == job.reserved:
             return
-        if (room := await self._reserve(wanted)) is None:
+        if (grant := await self._reserve(wanted)) is None:
             # The store is away but Firecrawl bills on, so go by how the budgets last stood.
             if wanted > self._most and not is_stopping:
                 job.stopped = f"{_OVER_LIST}, and the store that counts its budgets was away"
             return
         self._saved_state, self._saved_progress, self._saved_at = state, progress, now
-        self._most = math.inf if room.left is None else job.reserved + room.left
-        if room.full is None or is_stopping:
+        self._most = math.inf if grant.left is None else job.reserved + grant.left
+        if grant.full is None or is_stopping:
             return
-        if room.full.is_passing and job.reserved >= forecast.wanted(looks=1):
+        if grant.full.is_passing and job.reserved >= forecast.wanted(looks=1):
             self.hurry()  # Calls in flight end soon, and usually cost less than they hold.
             return
-        limit, figure = room.full.claim.limit, room.full.claim.figure
+        limit, figure = grant.full.claim.limit, grant.full.claim.figure
         budget = f"the limit {limit.name} ({limit.describe(figure)})"
         job.stopped = f"{_OVER_LIST}, and {budget} has too little left"
-        self._jobs.note_cancelled(room.full)
+        self._jobs.note_cancelled(grant.full)
 
-    async def _reserve(self, credits: int) -> Room | None:
+    async def _reserve(self, credits: int) -> Grant | None:
         """None if the store is away. A store that is known to be away is not waited for."""
         with suppress(StoreError):
             return await self._jobs.reserve(self.job, credits) if self._jobs.is_up else None

@@ -1,7 +1,7 @@
 -- One batch from one replica: settlements, then the writes of jobs, then admissions.
 
-local function answer(outcome, standings, held)
-  return string.format('[%d,"%s",%s,%s]', now, outcome, list(standings or {}), list(held or {}))
+local function answer(outcome, readings, held)
+  return string.format('[%d,"%s",%s,%s]', now, outcome, list(readings or {}), list(held or {}))
 end
 
 -- The replica's key has the number of its last batch that changed anything, then the answer.
@@ -32,13 +32,13 @@ if is_new and #request.budgets + #request.usage + #request.withdrawn + #request.
 end
 for _, row in ipairs(request.released) do redis.call('ZREM', row[1], row[2]) end
 
-local standings, held = {}, {}
+local readings, held = {}, {}
 -- A write that met a damaged key would meet it again, and hold up every batch behind this one.
 for _, job in ipairs((is_new or not request.is_abandoned) and request.writes or {}) do
   local budgets = {}
   for i, spec in ipairs(job.budgets) do budgets[i] = open_counter(spec) end
   held[#held + 1] = write_job(job, budgets) or cjson.null
-  for _, budget in ipairs(budgets) do report(standings, budget) end
+  for _, budget in ipairs(budgets) do report(readings, budget) end
 end
 
 if request.is_abandoned then return remember(answer('skipped')) end
@@ -65,7 +65,7 @@ for _, ticket in ipairs(request.tickets) do
         own_in_flight[key], republished[key] = own_in_flight[key] + credits, true
       end
     end
-    report(standings, counter)
+    report(readings, counter)
   end
   if fits then
     has_admitted = true
@@ -81,5 +81,5 @@ end
 for spender, credits in pairs(usage) do add_usage(spender, today, credits) end
 publish_in_flight()
 
-local decided = answer('decided', standings, held)
+local decided = answer('decided', readings, held)
 return has_admitted and remember(decided) or decided

@@ -16,13 +16,13 @@ from proxy.policy.units import PERIODS
 USAGE_DAYS = 400
 
 # Whether a counter is full, what is left, its reset in milliseconds, and what is in flight.
-Standing = tuple[float, float, float, float]
+Reading = tuple[float, float, float, float]
 
 
 class Answer(msgspec.Struct, array_like=True):
     now: int  # by the server's clock, in milliseconds
     outcome: Literal["decided", "skipped", "wrong day"]
-    standings: list[Standing]  # for each claim: of the writes, and then of the tickets
+    readings: list[Reading]  # for each claim: of the writes, and then of the tickets
     held: list[str | None]  # for each write
 
     @property
@@ -30,26 +30,26 @@ class Answer(msgspec.Struct, array_like=True):
         return self.now // 1000 // periods.DAY
 
     def fill_in(self, batch: Batch) -> None:
-        standings, today = iter(self.standings), self.today
+        readings, today = iter(self.readings), self.today
         for write, held in zip(batch.writes, self.held, strict=True):
             write.held = None if held is None else msgspec.json.decode(held, type=dict[int, int])
             for claim in write.claims:
-                _fill_in(claim, next(standings), today)
+                _fill_in(claim, next(readings), today)
         for ticket in batch.tickets:
             fits = not ticket.is_reading
             for claim in ticket.claims:
-                standing = next(standings)
-                if fits and not standing[0]:  # An admitted call needs only its headers' figures.
-                    claim.left, claim.reset = int(standing[1]), standing[2] / 1000
+                reading = next(readings)
+                if fits and not reading[0]:  # An admitted call needs only its headers' figures.
+                    claim.left, claim.reset = int(reading[1]), reading[2] / 1000
                 else:
-                    _fill_in(claim, standing, today)
+                    _fill_in(claim, reading, today)
                     fits = False
             if fits:
                 ticket.day, ticket.at = today, self.now
 
 
-def _fill_in(claim: Claim, standing: Standing, today: int) -> None:
-    is_full, left, reset, in_flight = standing
+def _fill_in(claim: Claim, reading: Reading, today: int) -> None:
+    is_full, left, reset, in_flight = reading
     claim.is_full, claim.left, claim.in_flight = bool(is_full), int(left), int(in_flight)
     claim.reset = reset / 1000
     if type(claim.limit) is Budget:

@@ -141,9 +141,9 @@ local function has_room(counter, need)
 end
 
 -- Adds how a counter stands: whether it is full, what is left, its reset, and what is in flight.
-local function report(standings, counter)
+local function report(readings, counter)
   local is_full = counter.is_full
-  standings[#standings + 1] = {
+  readings[#readings + 1] = {
     is_full and 1 or 0, counter.amount - counter.used, counter.reset,
     is_full and counter.kind == 'credits' and in_flight(counter) or 0,
   }
