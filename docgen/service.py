@@ -43,7 +43,7 @@ def sizes() -> str:
         ("JSON objects in it", f"{room.MAX_OBJECTS:,}", 502),
         ("A reply for a tool, unless `max_chars` cuts it", _bytes(mcp.MAX_RESULT), "`TOO_LARGE`"),
         ("The answers in an MCP batch", _bytes(mcp.MAX_BATCH_BYTES), "`TOO_LARGE` for the rest"),
-        ("Calls in flight", f"{capacity.MAX_CALLS:,}", 503),
+        ("Calls in flight ([fewer with TLS](#large-calls))", f"{capacity.MAX_CALLS:,}", 503),
         ("Bodies on their way in, and unread small replies", _bytes(capacity.MAX_BUFFERED), 503),
     ]
     return table(("What", "Limit", "Beyond it"), rows)

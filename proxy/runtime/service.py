@@ -115,7 +115,11 @@ class Service:
         if self.tls and certificate:
             self.tls.in_force = certificate
         self.policy, self.state.in_force = in_force.policy, in_force
-        self.state.capacity.shares.set_memory(self.policy.memory)
+        self.state.capacity.set_memory(
+            self.policy.memory,
+            serves_tls=self.policy.tls is not None,
+            dials_tls=any(each.url.startswith("https:") for each in self.policy.upstreams.values()),
+        )
         if self.state.follower:
             self.state.follower.use(self.policy, in_force.upstreams)
         if self.state.alerts:

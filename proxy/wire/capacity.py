@@ -3,8 +3,7 @@
 import asyncio
 import resource
 from collections.abc import Coroutine
-from dataclasses import dataclass, field
-from typing import Any, Final, TypeVar
+from typing import Any, Final, TypeVar, final
 
 from proxy.errors import Refusal
 from proxy.wire.shares import Shares
@@ -19,21 +18,33 @@ LARGE_REPLY: Final = 64 << 10  # A longer one counts towards its caller's share.
 # With more calls in flight than this, even small ones add up. Each then takes a turn, and a reply
 # counts towards its caller's share as soon as it is longer than SMALL.
 CROWD: Final = 256
+# A TLS connection takes about 50 KB, which leaves three fifths of the memory for all else.
+MEMORY_PER_TLS_CALL: Final = 128 << 10
 MAX_BUFFERED: Final = 64 << 20
 SPARE_DESCRIPTORS: Final = 64  # for the admin listener, the store, issuers and files
 
 
-@dataclass(slots=True)
+@final
 class Capacity:
-    max_connections: int
-    max_calls: int
-    spare_calls: int = 0  # beyond those, kept for the callers who have few
-    calls: int = 0
-    buffered: int = 0  # bytes in the connections' buffers that count towards nobody's share
-    shares: Shares = field(default_factory=Shares)
-    turns: Turns = field(default_factory=Turns)
-    is_closed: bool = False  # the drain has ended, so nothing more is sent or waited for
-    _waits: set[asyncio.Task[Any]] = field(default_factory=set)
+    def __init__(self, connections: int, calls: int, spare_calls: int = 0) -> None:
+        self._most_connections = self.max_connections = connections
+        self._most_calls = self.max_calls = calls
+        self.spare_calls = spare_calls  # beyond those, kept for the callers who have few
+        self.calls = 0
+        self.buffered = 0  # bytes in the connections' buffers that count towards nobody's share
+        self.shares = Shares()
+        self.turns = Turns()
+        self.is_closed = False  # The drain has ended, so nothing more is sent or waited for.
+        self._waits: set[asyncio.Task[Any]] = set()
+
+    def set_memory(self, memory: int, *, serves_tls: bool, dials_tls: bool) -> None:
+        """TLS takes memory for each connection, so fewer calls are let in where it is used."""
+        self.shares.set_memory(memory)
+        sides = serves_tls + dials_tls
+        calls = memory // (sides * MEMORY_PER_TLS_CALL) if sides else self._most_calls
+        self.max_calls = min(self._most_calls, calls)
+        connections = calls * 3 // 2 if serves_tls else self._most_connections
+        self.max_connections = min(self._most_connections, connections)
 
     def counts(self, length: int) -> bool:
         """Whether a reply that is longer than SMALL counts towards its caller's share."""

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 import pytest
 
 from proxy.errors import Failure
+from proxy.wire.capacity import Capacity
 from tests.support import floods, jobs
 from tests.support.programs import until
 from tests.support.source import Source
@@ -43,6 +44,35 @@ def test_equal_tool_calls_that_are_never_read_share_one_result(serve, mock):
     with Source() as source:
         policy = floods.POLICY.format(large=source.url, usual=mock().url) + "memory: 32Gi\n"
         assert floods.run(serve(policy), source, flood).peak < 150 << 20
+
+
+def test_with_a_tls_upstream_the_memory_bounds_the_calls_in_flight(serve, mock):
+    """448 MiB has room for 3,584 calls, and a few spare ones."""
+    flood = floods.FLOODS["thousands of 2 KB bodies with long heads"]()
+    flood = flood._replace(body={"query": "q"}, padding=0, connections=3800)
+    with Source() as source:
+        policy = floods.POLICY.format(large=source.url, usual=mock().url)
+        policy = policy.replace("upstreams: {", "upstreams: {tls: {url: 'https://127.0.0.1:9'}, ")
+        outcome = floods.run(serve(policy + "memory: 448MiB\n"), source, flood)
+    assert set(outcome.statuses) == {200, 503}
+    assert outcome.statuses[200] >= 3500
+    assert set(outcome.bystander) == {200}
+
+
+@pytest.mark.parametrize(
+    ("memory", "serves_tls", "dials_tls", "calls", "connections"),
+    [
+        (512, False, False, 10_000, 20_000),
+        (512, False, True, 4096, 20_000),
+        (512, True, True, 2048, 3072),
+        (8192, True, True, 10_000, 20_000),
+    ],
+)
+def test_tls_lowers_the_calls_in_flight(memory, serves_tls, dials_tls, calls, connections):
+    capacity = Capacity(20_000, 10_000)
+    capacity.set_memory(448 << 20, serves_tls=True, dials_tls=True)
+    capacity.set_memory(memory << 20, serves_tls=serves_tls, dials_tls=dials_tls)
+    assert (capacity.max_calls, capacity.max_connections) == (calls, connections)
 
 
 def test_many_readers_of_a_jobs_large_pages_stay_within_their_share(serve, mock):

@@ -91,7 +91,8 @@ def test_replies_that_wait_to_arrive_do_not_hold_up_one_that_has():
 
 
 def test_a_reply_counts_whole_until_its_last_byte_is_taken():
-    size, capacity = 40 << 20, Capacity(8, 8, shares=usual_shares())
+    size, capacity = 40 << 20, Capacity(8, 8)
+    capacity.shares = usual_shares()
 
     async def answer(request):
         request.hold = Hold(capacity.shares, "hog")
