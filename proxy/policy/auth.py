@@ -65,3 +65,9 @@ class OAuth:
 
 
 Auth = KeyAuth | PassthroughAuth | OAuth
+
+
+def brings_own_key(entry: Auth) -> bool:
+    """Whether the entry's callers are served with a Firecrawl key of their own."""
+    is_claimed = isinstance(entry, OAuth) and entry.upstream_key_claim is not None
+    return is_claimed or isinstance(entry, PassthroughAuth)

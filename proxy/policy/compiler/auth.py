@@ -1,12 +1,8 @@
 """Compiling auth entries, and the part of a route that says who may call."""
 
-from collections.abc import Iterable
-from itertools import combinations
-
 from proxy.credentials import digest_of
 from proxy.errors import listing
 from proxy.policy.auth import ANONYMOUS, ApiKey, Auth, KeyAuth, OAuth, PassthroughAuth
-from proxy.policy.problems import Place
 from proxy.policy.source.context import Context
 from proxy.policy.source.document import Map, is_null
 from proxy.policy.source.language import AuthSection, KeySection, KeysFile, RouteSection
@@ -117,23 +113,3 @@ def _read_keys_file(section: AuthSection, context: Context) -> dict[str, KeySect
 
 def advertised_scopes(route: RouteSection) -> frozenset[str]:
     return frozenset(route.scopes if route.advertised_scopes is None else route.advertised_scopes)
-
-
-def check_unambiguous(entries: Iterable[Auth], place: Place, context: Context) -> None:
-    """A credential must go to exactly one entry of a route."""
-    for one, other in combinations(entries, 2):
-        if (memo := (check_unambiguous, one.name, other.name)) not in context.memo:
-            context.memo[memo] = _overlap(one, other)
-        if context.memo[memo]:
-            message = f"one credential could match both {one.name} and {other.name}"
-            context.error(place, f"{message}; keep one of them on this route")
-
-
-def _overlap(one: Auth, other: Auth) -> bool:
-    if isinstance(one, KeyAuth) and isinstance(other, KeyAuth):
-        return not one.keys.keys().isdisjoint(other.keys)
-    if isinstance(one, PassthroughAuth) and isinstance(other, PassthroughAuth):
-        return one.prefix.startswith(other.prefix) or other.prefix.startswith(one.prefix)
-    if isinstance(one, OAuth) and isinstance(other, OAuth) and one.mode == other.mode:
-        return one.mode == "introspection" or one.issuer == other.issuer
-    return False

@@ -5,6 +5,7 @@ from typing import Any
 
 from proxy.errors import listing, shorten, suggestion
 from proxy.policy.auth import Auth
+from proxy.policy.compiler.ambiguity import key_sharers
 from proxy.policy.compiler.auth import compile_auth, read_keys
 from proxy.policy.limits import Limit
 from proxy.policy.model import Everyone, TeamRules, Upstream
@@ -39,6 +40,7 @@ class Names:
                     self.teams[key.team] = key.at("team")
             for team in section.teams:
                 self.teams.setdefault(team, section.at("teams", team))
+        self.key_sharers = key_sharers(self.auth.values())
 
     def find(self, table: str, name: str, place: Place) -> Any:
         """The entry of `auth`, `limits` or `upstreams` with this name, or None."""

@@ -7,8 +7,9 @@ from proxy.errors import listing, suggestion
 from proxy.firecrawl.catalogue import COMPANION_TOOLS, OPERATIONS, RETIRED_TOOL, SUCCESSOR
 from proxy.firecrawl.operation import Signature
 from proxy.policy.audience import canonical
-from proxy.policy.auth import ANONYMOUS, Auth, OAuth, PassthroughAuth
-from proxy.policy.compiler.auth import advertised_scopes, check_unambiguous
+from proxy.policy.auth import ANONYMOUS, Auth, OAuth, brings_own_key
+from proxy.policy.compiler.ambiguity import ambiguous_pairs
+from proxy.policy.compiler.auth import advertised_scopes
 from proxy.policy.compiler.endpoints import EndpointCompiler
 from proxy.policy.compiler.names import Names
 from proxy.policy.model import PROBES, WELL_KNOWN, Endpoint, Route, Upstream, clean_path
@@ -60,7 +61,7 @@ class RouteCompiler:
             advice = "add store: {path: spend.db} at the top level"
             self._context.error(endpoint.place, f"jobs of {name} must outlive a restart; {advice}")
         for entry in auth:
-            if _brings_key(entry) and endpoint.admits_entry(entry.name):
+            if brings_own_key(entry) and endpoint.admits_entry(entry.name):
                 problem = f"callers of {entry.name} bring their own Firecrawl key"
                 reason = f"which the proxy would have to store to follow a job of {name}"
                 self._context.error(endpoint.place, f"{problem}, {reason}; use another auth entry")
@@ -101,9 +102,15 @@ class RouteCompiler:
         section, context = self._section, self._context
         if section.source.get("auth") == []:
             context.error(section.at("auth"), "auth is empty; name an entry, or write none")
-        check_unambiguous(auth, section.at("auth"), context)
+        for one, other in ambiguous_pairs(auth, self._names.key_sharers):
+            message = f"one credential could match both {one} and {other}"
+            context.error(section.at("auth"), f"{message}; keep one of them on this route")
         for entry in auth:
-            if _brings_key(entry) and upstreams and not any(each.caller_keys for each in upstreams):
+            if (
+                brings_own_key(entry)
+                and upstreams
+                and not any(each.caller_keys for each in upstreams)
+            ):
                 message = f"callers of {entry.name} bring their own Firecrawl key"
                 context.error(
                     section.at("auth"), f"{message}; add caller_keys: true to an upstream"
@@ -130,16 +137,14 @@ class RouteCompiler:
         section = self._section
         if section.operation is None or section.has("tools"):
             return None
-        operation = _OPERATIONS[section.operation]
+        operation, is_v1 = _OPERATIONS[section.operation], self._path.startswith("/v1/")
         self._check_fields(section, operation.signature, self._place)
         return EndpointCompiler(
             names=self._names,
             path=self._path,
             tool=None,
             sections=[section],
-            signature=operation.v1_signature
-            if self._path.startswith("/v1/")
-            else operation.signature,
+            signature=operation.v1_signature if is_v1 else operation.signature,
             upstreams=upstreams,
         ).compile()
 
@@ -198,9 +203,3 @@ class RouteCompiler:
             problem = f"is not built in{suggestion(name, _BUILT_IN)}; give it an operation"
         self._context.error(self._section.at("tools", name), f"the tool {name!r} {problem}")
         return None
-
-
-def _brings_key(entry: Auth) -> bool:
-    return isinstance(entry, PassthroughAuth) or (
-        isinstance(entry, OAuth) and bool(entry.upstream_key_claim)
-    )

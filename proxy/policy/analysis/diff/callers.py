@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from proxy.errors import listing
 from proxy.policy.analysis import reach
-from proxy.policy.auth import Auth, KeyAuth, OAuth, PassthroughAuth
+from proxy.policy.auth import Auth, KeyAuth, brings_own_key
 from proxy.policy.difference import Difference
 from proxy.policy.model import Route
 
@@ -83,7 +83,7 @@ def _is_stricter(setting: str, old: Auth, new: Auth) -> bool:
 
 def _only_shuts_out(old: Route, new: Route) -> bool:
     """Whether a credential earns nothing that the open route did not give to everyone."""
-    if new.anonymous or any(map(_brings_key, new.auth)):
+    if new.anonymous or any(map(brings_own_key, new.auth)):
         return False
     teams = {team for entry in new.auth for team in reach.teams_of(entry)}
     for endpoint in old.endpoints:
@@ -93,8 +93,3 @@ def _only_shuts_out(old: Route, new: Route) -> bool:
         if endpoint.only_teams or teams & endpoint.teams.keys() or any(x.overrides for x in limits):
             return False
     return True
-
-
-def _brings_key(entry: Auth) -> bool:
-    is_claimed = isinstance(entry, OAuth) and entry.upstream_key_claim is not None
-    return is_claimed or isinstance(entry, PassthroughAuth)
