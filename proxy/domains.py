@@ -57,7 +57,7 @@ class Domains:
     def __init__(self, names: Iterable[str]) -> None:
         self._names = frozenset(names)
         self._tails = frozenset([_tail(name) for name in self._names])
-        # Such as `gov`, which covers hosts of many tails.
+        # A top-level name, such as `gov`, covers hosts with many different tails.
         self._has_top_level = any("." not in name for name in self._names)
         self._backwards: list[str] | None = None
 
@@ -112,7 +112,8 @@ def normalise(text: str) -> str:
     bare = re.sub(r"^(https?://)?(\*?\.)?|/$", "", text, flags=re.IGNORECASE)
     host = "" if re.search(r"[/?#@\\]|:[0-9]*$", bare) else host_of(f"http://{bare}")
     if host.rpartition(".")[2][:1].isdigit() and host_of(f"http://{host}") != host:
-        host = ""  # Only an address may end in a number, and two last dots had hidden that it does.
+        # Only an IP address may end in a number. Trailing dots had hidden that from the parser.
+        host = ""
     if not _DOMAIN.fullmatch(host) or len(host) > LONGEST_HOST:
         raise ValueError("is not a domain; write it like example.com, with no path or port")
     return host

@@ -14,9 +14,8 @@ MAX_URL: Final = 8192
 
 WEB: Final = ("http:", "https:")
 
-_BLANKS: Final = "".join(
-    map(chr, range(0x21))
-)  # a browser trims these, and ignores tabs and line breaks
+# A browser trims these from both ends of a URL, and ignores tabs and line breaks anywhere in it.
+_BLANKS: Final = "".join(map(chr, range(0x21)))
 _IGNORED: Final = dict.fromkeys(map(ord, "\t\n\r"))
 # In `example.com:8080/a`, what looks like a scheme is a host with its port.
 _has_scheme: Final = re.compile(

@@ -33,7 +33,7 @@ _HEADERS = (
 )
 
 
-class _Trial(msgspec.Struct):
+class _ToExplain(msgspec.Struct):
     route: str
     body: str
     tool: str | None = None
@@ -48,9 +48,8 @@ class Admin:
     async def handle(self, request: Request) -> Response:
         path = clean_path(request.path.decode("latin-1"))
         try:
-            response = probe(request, path, self._state.is_ready) or await self._serve(
-                request, path
-            )
+            probed = probe(request, path, self._state.is_ready)
+            response = probed or await self._serve(request, path)
         except StoreError as error:
             response = rest.refuse(Refusal("UNAVAILABLE", str(error), rule="store", retry_after=1))
         except Refusal as refusal:
@@ -69,7 +68,8 @@ class Admin:
         self._authorise(request)
         state.audit.flush()
         if path == "/metrics":
-            from proxy.admin import prometheus  # a proxy that nobody scrapes is spared it
+            # It is imported only now, so that a proxy which nobody scrapes never loads it.
+            from proxy.admin import prometheus
 
             return Response(200, await prometheus.exposition(state), "", prometheus.CONTENT_TYPE)
         if path == "/explain":
@@ -97,12 +97,12 @@ class Admin:
     def _explain(self, body: bytes) -> Any:
         in_force = self._state.in_force
         try:
-            trial = msgspec.convert(jsontext.decode(body), _Trial)
-            endpoint, in_path = find_endpoint(in_force.policy, trial.route, trial.tool)
+            asked = msgspec.convert(jsontext.decode(body), _ToExplain)
+            endpoint, in_path = find_endpoint(in_force.policy, asked.route, asked.tool)
         except (msgspec.ValidationError, Failure) as error:
             raise Refusal("BAD_REQUEST", str(error), rule="explain") from None
         # An endpoint remembers each team that it meets, so made-up ones must not reach it.
-        if trial.team is not None and trial.team not in in_force.teams:
-            message = f"there is no team {shorten(trial.team)}; use {listing(in_force.teams)}"
+        if asked.team is not None and asked.team not in in_force.teams:
+            message = f"there is no team {shorten(asked.team)}; use {listing(in_force.teams)}"
             raise Refusal("BAD_REQUEST", message, rule="explain")
-        return explain(endpoint, trial.team, jsontext.decode_object(trial.body.encode()) | in_path)
+        return explain(endpoint, asked.team, jsontext.decode_object(asked.body.encode()) | in_path)

@@ -7,7 +7,7 @@ from typing import Any
 from proxy.limits import standings
 from proxy.limits.claim import claim_on
 from proxy.limits.standings import Standing
-from proxy.policy.analysis.reach import teams_at, teams_of
+from proxy.policy.analysis.reach import teams_at, teams_by_entry
 from proxy.policy.limits import Budget, Limit
 from proxy.policy.model import Policy
 from proxy.runtime.state import State
@@ -20,7 +20,7 @@ Bound = dict[Limit, set[str | None]]
 @lru_cache(maxsize=1)
 def _bound(policy: Policy) -> Bound:
     """The budgets in use, each with the teams whose calls can count against it."""
-    teams = {name: teams_of(entry) for name, entry in policy.auth.items()}
+    teams = teams_by_entry(policy)
     bound: Bound = {}
 
     def bind(limits: tuple[Limit, ...], callers: set[str | None]) -> None:
@@ -57,7 +57,7 @@ async def read_shared(state: State) -> list[Standing]:
 
 
 async def read_all(state: State) -> list[Standing]:
-    """Those, and the budgets of single callers and addresses. The fullest come first."""
+    """The shared budgets, and those of single callers and addresses. The fullest come first."""
     ledger, found = state.limiter.ledger, await read_shared(state)
     if ledger is None:
         return []

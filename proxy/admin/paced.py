@@ -7,7 +7,8 @@ from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
-REST = 20  # so that any number of open consoles keeps the process busy for a twentieth of its time
+# With this, any number of open consoles takes about a twentieth of the process's time.
+REST = 20
 LONGEST_REST = 60.0
 
 

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from proxy.firecrawl.fields import Values
 from proxy.policy.analysis.explain import explain
-from proxy.policy.analysis.reach import teams_at, teams_of
+from proxy.policy.analysis.reach import teams_at, teams_by_entry
 from proxy.policy.auth import ANONYMOUS
 from proxy.policy.model import Endpoint, Policy, Route
 from proxy.runtime.state import InForce
@@ -18,7 +18,7 @@ _EXAMPLES: tuple[Values, ...] = ({"query": "policy proxies"}, {"url": "https://e
 def describe(in_force: InForce, url: str) -> dict[str, Any]:
     """Most rows have the same teams, so `row_teams` holds positions in `team_sets`."""
     policy, rows = in_force.policy, in_force.summary.rows
-    teams = {name: teams_of(entry) for name, entry in policy.auth.items()}
+    teams = teams_by_entry(policy)
     with_own_row: dict[object, set[str | None]] = {}
     for row in rows:
         with_own_row.setdefault((row.route, row.tool), {None}).add(row.team)

@@ -10,7 +10,10 @@ from proxy.policy.model import Policy
 
 
 def shadow_of(policy: Policy, own_path: Path) -> tuple[Policy | None, str | None]:
-    """The shadow, and a sentence about it. A candidate is a copy, so it often names itself."""
+    """The shadow, and a sentence about it.
+
+    A shadow starts as a copy of the live policy, so it often names itself. That counts as none.
+    """
     path = policy.shadow
     if path is None or path.resolve() == own_path.resolve():
         return None, None

@@ -14,9 +14,8 @@ async def answer(call: Call, operation: AccountOperation, limiter: Limiter) -> R
     """The question counts against the caller's rates. It needs no slot and no credit."""
     while True:
         try:
-            (await limiter.reserve(call.applicant, call.rules.limits_without_slots, (), 0)).settle(
-                0
-            )
+            reserved = await limiter.reserve(call.applicant, call.rules.limits_without_slots, (), 0)
+            reserved.settle(0)
             break
         except Full as full:
             if not await call.wait_in_queue():

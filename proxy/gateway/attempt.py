@@ -38,10 +38,10 @@ class Attempt:
         self.room: int | None = None  # credits that it must keep to, since its ceiling did not fit
         self.economies: Changes | None = None  # what was changed to keep to that
         self.job: Job | None = None  # the one that it starts
-        self.is_probe = False  # it finds out whether an upstream that wastes credits is back
+        self.is_probe = False  # whether it tests an upstream whose failures were being billed
 
     def replayed(self) -> "Attempt":
-        """On a new connection, and under the same reservation."""
+        """The same attempt on a new connection, under the same reservation."""
         attempt = self._next(self.retries, self.room)
         attempt.reservation, attempt.is_probe = self.reservation, self.is_probe
         return attempt

@@ -101,7 +101,7 @@ async def _after_full(call: Call, attempt: Attempt, full: Full, sharing: Sharing
     if sharing is not None:
         sharing.step_aside()
     if await call.wait_in_queue():
-        # Calls that ended meanwhile may have left more room than it had settled for.
+        # Calls that ended meanwhile may have left more room than this attempt was cut down to.
         is_stale = attempt.room is not None and full.room is not None
         return attempt.within(None) if is_stale else attempt
     # The ceiling does not fit. If not even the list price does, the refusal should name that.

@@ -26,15 +26,15 @@ Key = tuple[str, object, str | None, bytes]
 
 @final
 class Shared:
-    """A reply for those who did not pay for it."""
+    """A reply as it is given to the calls that did not pay for it."""
 
     __slots__ = ("age", "credits", "fetched_at", "reply", "size")
 
     def __init__(self, reply: Reply, credits: int, fetched_at: float) -> None:
         self.reply = reply
-        self.credits = credits  # what it saves each of them
+        self.credits = credits  # what each call that gets it saves
         self.fetched_at = fetched_at
-        self.age = 0.0  # that its oldest page already had then
+        self.age = 0.0  # in seconds, of its oldest page when it was fetched
         self.size = 0
 
 
@@ -64,7 +64,7 @@ class Flight:
             self._next.popleft().set_result(False)
 
     def pass_on(self) -> bool:
-        """Give the turn to the next call, if the flight has not left and there is one."""
+        """Give the turn to the next call that waits for it. Returns whether there was one."""
         if self._next:
             self._next.popleft().set_result(True)
             return True

@@ -56,7 +56,7 @@ class Client:
         if not isinstance(self._key, Path):
             return self._key
         if not self._key_just_read:
-            # The calls that run before the sockets are next read all came before this reading.
+            # Calls in this turn of the event loop arrived before this reading, so they share it.
             self._key_just_read = self._read_key(self._key)
             asyncio.get_running_loop().call_soon(self._forget_key)
         return self._key_just_read

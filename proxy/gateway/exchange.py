@@ -23,7 +23,8 @@ from proxy.wire.eager import FAULTS
 from proxy.wire.link import Answer
 from proxy.wire.link_errors import Dropped, LinkError, Stale, Unreachable, Unwanted
 
-# A server closes an idle connection without reading it. One that lasted longer was probably read.
+# A server closes an idle connection without reading from it. If the close comes later than this
+# after a request was sent, the request was probably read, and so it is not replayed.
 MAX_STALE_TIME: Final = 0.5
 
 
@@ -156,7 +157,8 @@ def _set_deadline(call: Call, attempt: Attempt, now: float) -> None:
     upstream = attempt.upstream
     if not attempt.deadline:
         attempt.deadline = now + (upstream.timeout or call.operation.timeout(attempt.sent))
-    elif now >= attempt.deadline and attempt.retries:  # it would be paid for in vain
+    elif now >= attempt.deadline and attempt.retries:
+        # A retry now would be billed, and its reply would come too late.
         cause = "The upstream answered 429, and no time was left to try again"
         raise Refusal("UPSTREAM_TIMEOUT", cause, rule=f"upstreams.{upstream.name}")
 

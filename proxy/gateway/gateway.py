@@ -68,7 +68,7 @@ class Gateway:
                 call.entry.changed = ", ".join(changes)
 
     async def make_room(self, call: Call, endpoint: Endpoint) -> None:
-        """Before a large body is parsed. A caller who is over a rate is refused without that."""
+        """Wait for room to parse a large body. A caller who is over a rate is refused first."""
         if len(call.request.body) > HUGE_BODY and (full := await self.full_rates(call, endpoint)):
             call.applicant.claims = full.claims
             raise full.refusal()
@@ -76,7 +76,7 @@ class Gateway:
 
     async def full_rates(self, call: Call, endpoint: Endpoint) -> Full | None:
         """What would refuse the call, whatever its arguments are. Nothing is counted."""
-        # Whose count a limit for each user is depends on the body.
+        # A limit for each user is left out, since the unread body may name the user.
         limits = [
             each for each in endpoint.rules_for(call.caller.team).limits if each.per != "user"
         ]

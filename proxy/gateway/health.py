@@ -20,8 +20,8 @@ class Health:
     def __init__(self, name: str) -> None:
         self.failures = 0  # in a row
         self.denials = 0  # of our key or account, since it last served a call with that key
-        self._billed = 0  # how many of those were charged to their callers
-        self._suspects: dict[str, int] = {}  # how many of those a caller's sites may have caused
+        self._billed = 0  # how many of the failures were charged to their callers
+        self._suspects: dict[str, int] = {}  # failures that each caller's sites may have caused
         self._name = name
         self._tried_at = 0.0
 
@@ -39,7 +39,7 @@ class Health:
 
     @property
     def is_serving(self) -> bool:
-        """What operators are told. Denials skip no upstream, since they are quick and free."""
+        """The health that operators see. Denials count only here, as they are quick and free."""
         return self.is_up and self.denials < FAILURES_TO_SKIP
 
     @property

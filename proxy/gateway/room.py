@@ -18,7 +18,7 @@ LARGE_BODY = 2 << 10
 HUGE_BODY = 16 << 10  # Parsing it can take longer than asking a store about its caller's rates.
 HUGE_REPLY = 1 << 20  # Each step with such a reply takes a turn of its own.
 MAX_OBJECTS = 400_000  # in a reply: twice the links of the largest map
-MAX_WAIT = 10.0  # for a body. A reply is paid for, so it waits for as long as it must.
+MAX_WAIT = 10.0  # seconds, for a body. A reply is already paid for, so it waits without limit.
 MAX_WAITING = 40 << 20  # bytes of one caller's bodies
 _FEW_VALUES = 64  # In a crowd, even a short body counts if it has more.
 
@@ -72,7 +72,7 @@ class Room:
             await self._turns.take(call.caller.id, SMALL_CALL + len(body) * _SECONDS_PER_BODY_BYTE)
 
     async def to_skim(self, call: Call) -> None:
-        """`for_body`, for a reading that builds next to nothing."""
+        """Wait for a turn to skim a body. That builds almost nothing, so it needs no room."""
         with self._waiting_with_body(call):
             await self.take_turn(call, len(call.request.body))
 
@@ -91,7 +91,7 @@ class Room:
             call.entry.wait_us += int((monotonic() - began) * 1e6)
 
     async def to_decode(self, call: Call, body: bytes) -> None:
-        """Raises `TooLarge`, since each hit costs memory and time, however short it is."""
+        """Wait for a turn. Raises `TooLarge` for too many objects, as each takes memory."""
         await self.take_turn(call, len(body))
         # Inside a text a quote is escaped, so the first count alone can be of a page's own braces.
         if body.count(b"{") > MAX_OBJECTS and body.count(b'{"') + body.count(b"{},") > MAX_OBJECTS:
@@ -107,7 +107,7 @@ class Room:
         is_tool, began = call.entry.tool is not None, monotonic()
         copies = _COPIES_AS_RESULT if is_tool and not stays_bytes else _COPIES
         size, hold = copies * length + _BYTES_PER_HIT * hits, call.hold(self._shares)
-        # What it holds already is this reply as it arrived, or work that is behind it.
+        # What the call holds already counts, since it is for this reply or for finished work.
         if size > hold.size and (granted := hold.grow(size - hold.size, Need.REPLY)) is not None:
             await granted
         passed_on = (length if is_tool else length // 2) + _BYTES_PER_HIT * hits

@@ -87,13 +87,13 @@ class Sharing:
         return reply
 
     def step_aside(self) -> None:
-        """After a trouble that is this caller's alone, another of the equal calls gets a turn."""
+        """Let an equal call take over, when what stops this one applies only to its caller."""
         if self._flight is not None and self._flight.pass_on():
             self._flight = None
         self._land(None)
 
     def fail(self, error: BaseException) -> None:
-        """Any other failure would be the same for every equal call."""
+        """Give the followers this call's refusal, since each of them would meet the same."""
         self._land(error if isinstance(error, Refusal) else None)
 
     async def _follow(self, flight: Flight) -> Shared | None:

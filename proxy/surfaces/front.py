@@ -145,7 +145,7 @@ class Front:
         return rest.respond(endpoint, results)
 
     def _public(self, request: Request) -> Response | None:
-        """What is served to anyone, and is no call."""
+        """The probes and OAuth metadata, which anyone may read and which are not audited."""
         if request.method not in (b"GET", b"HEAD"):
             return None
         path = clean_path(unquote(request.path))

@@ -89,7 +89,7 @@ def _having(keys: Iterable[str], kind: core_schema.CoreSchema) -> core_schema.Co
     return core_schema.typed_dict_schema(fields, extra_behavior="allow")
 
 
-# The rest reads a reply whole, except for these texts of its pages. See outline.py.
+# The decoders below read a whole reply but for these texts of its pages. See outline.py.
 LONG_TEXTS = ("markdown", "html", "rawHtml")
 
 _Scalar = str | int | float | bool | None

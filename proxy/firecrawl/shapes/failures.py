@@ -26,7 +26,7 @@ class Failures(Shape):
         return envelope
 
     def rewrite(self, envelope: Values, reply: Reply, rewrite: Rewrite) -> None:
-        """It holds no text of a page."""
+        """The reply holds no text of a page, so there is nothing to rewrite."""
 
 
 FAILURES: Final = Failures()

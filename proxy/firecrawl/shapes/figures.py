@@ -20,7 +20,7 @@ class Figures(Shape):
         return {}
 
     def rewrite(self, envelope: Values, reply: Reply, rewrite: Rewrite) -> None:
-        """It holds no text of a page."""
+        """The reply holds no text of a page, so there is nothing to rewrite."""
 
     def lay_out(self, results: Results, values: Values, form: str) -> Layout:
         envelope = self.envelope(results)

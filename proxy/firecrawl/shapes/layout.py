@@ -11,7 +11,7 @@ LEAST_SHARED: Final = 64 << 10  # A smaller reply is laid out afresh for each ca
 
 @final
 class Layout:
-    """The result of a tool call, as JSON. A REST reply is one that has only its `body`."""
+    """The result of a tool call, as JSON. For a REST reply, only `body` is used."""
 
     __slots__ = ("body", "text")
 
@@ -33,13 +33,13 @@ def as_prose(texts: Iterable[Text], structured: object = None) -> Layout:
 
 @final
 class Layouts:
-    """Those of one reply that many calls get. Each is made once, and all its callers send it."""
+    """The layouts of a reply that many calls share. Each is made once, for all of those calls."""
 
     __slots__ = ("_made", "may_grow")
 
     def __init__(self) -> None:
         self._made: dict[tuple[bytes, object], Layout] = {}
-        # A cache that keeps the reply is asked for the bytes. Otherwise they go with its last call.
+        # A cache that keeps the reply sets this, to count each layout's bytes or to refuse them.
         self.may_grow: Callable[[int], bool] | None = None
 
     def get(self, key: tuple[bytes, object], reply: bytes, make: Callable[[], Layout]) -> Layout:

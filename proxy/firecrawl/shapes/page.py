@@ -10,7 +10,7 @@ from proxy.firecrawl.shapes.decoded import Hit, PageEnvelope
 from proxy.firecrawl.shapes.layout import Layout, as_json, as_prose
 from proxy.firecrawl.shapes.outline import Outliner
 from proxy.firecrawl.shapes.page_texts import rewrite_page
-from proxy.firecrawl.shapes.reply import Reply, decode
+from proxy.firecrawl.shapes.reply import Reply, decode, tidy_page
 from proxy.firecrawl.shapes.shape import Results, Rewrite, Shape
 from proxy.firecrawl.shapes.text import indented, warning_line
 from proxy.jsontext import Text
@@ -89,7 +89,4 @@ def _as_text(name: str, value: object) -> Text:
 
 
 def _tidy(envelope: Values) -> None:
-    page = envelope.get("data")
-    metadata = page.get("metadata") if type(page) is dict else None
-    if type(metadata) is dict and metadata.get("url") is None:
-        metadata["url"] = ""
+    tidy_page(envelope.get("data"))

@@ -17,10 +17,10 @@ from proxy.firecrawl.shapes.decoded import Envelope, Hit, Metadata
 from proxy.firecrawl.shapes.layout import Layouts
 from proxy.firecrawl.shapes.outline import Outline, Outliner, with_json_texts
 
-MAX_CREDITS: Final = 10**9  # a larger figure is no price
+MAX_CREDITS: Final = 10**9  # A larger figure cannot be a real price.
 UNREADABLE: Final = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
-# An outline pays where the texts are long: from this many bytes of a reply for each hit.
+# An outline saves time only for long texts, which is from this many bytes for each hit.
 _LONG_HIT: Final = 4 << 10
 # A reply can be outlined as it is read, which spares a second scan. One above these sizes first
 # waits for room, since an outline could take far more memory than its bytes.
@@ -133,10 +133,10 @@ def parse(
     if outliner is not None and _LEAST_OUTLINED < len(body) <= _MOST_OUTLINED:
         outline = outliner(body)
     # msgspec does not check the text that it skips.
-    if (outline is None or not outline.is_checked) and (
-        clean := jsontext.as_utf8(body)
-    ) is not body:
-        body, outline = clean, None
+    if outline is None or not outline.is_checked:
+        clean = jsontext.as_utf8(body)
+        if clean is not body:
+            body, outline = clean, None
     try:
         try:
             return body, decoder.decode(body if outline is None else outline.frame), outline
@@ -160,8 +160,15 @@ def tidy_hits(hits: Any) -> None:
             page["url"] = ""
 
 
+def tidy_page(page: Any) -> None:
+    """Treat a page whose address is null as one that has no address."""
+    metadata = page.get("metadata") if type(page) is dict else None
+    if type(metadata) is dict and metadata.get("url") is None:
+        metadata["url"] = ""
+
+
 def credits_in(figure: Any) -> int | None:
-    """None for anything but a price, such as the -1 of a server that does not bill."""
+    """None if the figure is not a price. A server that does not bill says -1, for example."""
     if type(figure) is int:
         return figure if 0 <= figure < MAX_CREDITS else None
     return math.ceil(figure) if type(figure) is float and 0 <= figure < MAX_CREDITS else None

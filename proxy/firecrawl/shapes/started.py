@@ -7,7 +7,7 @@ import msgspec
 from proxy.firecrawl.shapes.decoded import StartEnvelope
 from proxy.firecrawl.shapes.reply import Reply, decode, not_firecrawl
 
-# An id goes into paths, logs and the store.
+# An id goes into paths, logs and the store, so it may hold only harmless characters.
 is_job_id = re.compile(r"[A-Za-z0-9_-]{1,128}").fullmatch
 
 _decoder = msgspec.json.Decoder(StartEnvelope)

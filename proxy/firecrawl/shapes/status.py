@@ -13,7 +13,7 @@ from proxy.firecrawl.shapes.layout import Layout, as_json, as_prose
 from proxy.firecrawl.shapes.outline import Outliner, with_json_texts, with_plain_texts
 from proxy.firecrawl.shapes.page import page_as_text, page_as_v1
 from proxy.firecrawl.shapes.page_texts import rewrite_page
-from proxy.firecrawl.shapes.reply import UNREADABLE, Reply, not_firecrawl, objects, parse
+from proxy.firecrawl.shapes.reply import UNREADABLE, Reply, not_firecrawl, objects, parse, tidy_page
 from proxy.firecrawl.shapes.shape import Rewrite, Shape
 from proxy.firecrawl.shapes.text import indented, labelled, lines, text, warning_line
 from proxy.jsontext import Text
@@ -50,7 +50,7 @@ class StatusShape(Shape):
 
     @abstractmethod
     def texts(self, envelope: Values) -> list[Text]:
-        """As Firecrawl's classic tools give it, once these are joined."""
+        """The pieces of the status as text, laid out as Firecrawl's classic tools do."""
 
     @abstractmethod
     def running(self, completed: int, total: int, spent: int) -> Values:
@@ -186,5 +186,4 @@ def _page_heading(page: Values) -> str:
 
 def _tidy(envelope: Values) -> None:
     for page in objects(envelope.get("data")):
-        if type(metadata := page.get("metadata")) is dict and metadata.get("url") is None:
-            metadata["url"] = ""
+        tidy_page(page)

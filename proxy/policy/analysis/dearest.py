@@ -1,6 +1,6 @@
 """The most that one call can cost under an endpoint's rules.
 
-No table says which values are dear. The operation's own price is asked about each one in turn.
+No table says which values cost most. Each candidate is priced by the operation itself.
 """
 
 import math
@@ -102,9 +102,8 @@ def _scalars(rule: FieldRule) -> list[Any]:
     if rule.choices is not None:
         return sorted(rule.choices, reverse=True)
     if rule.field.kind.is_number:
-        return [n for edge in (LARGEST, -LARGEST) if (n := rule.nearest(edge)) is not None] or [
-            LARGEST
-        ]
+        edges = [n for edge in (LARGEST, -LARGEST) if (n := rule.nearest(edge)) is not None]
+        return edges or [LARGEST]
     if rule.field.kind is BOOLEAN:
         return [True, False]
     return [_ANY_TEXT if rule.field.kind.is_text else {}]

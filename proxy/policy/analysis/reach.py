@@ -19,6 +19,10 @@ def teams_of(entry: Auth) -> set[str | None]:
     return {*entry.teams} if isinstance(entry, OAuth) and entry.teams else {None}
 
 
+def teams_by_entry(policy: Policy) -> dict[str, set[str | None]]:
+    return {name: teams_of(entry) for name, entry in policy.auth.items()}
+
+
 def named_teams(policy: Policy) -> set[str]:
     return {team for entry in policy.auth.values() for team in teams_of(entry) if team}
 
@@ -26,7 +30,7 @@ def named_teams(policy: Policy) -> set[str]:
 def teams_at(
     route: Route, teams: Mapping[str, set[str | None]], endpoint: Endpoint | None = None
 ) -> set[str | None]:
-    """The teams of a route's callers, given `teams_of` each auth entry by its name."""
+    """The teams of a route's callers, given the policy's `teams_by_entry`."""
     admits = endpoint.admits_entry if endpoint else bool
     anonymous: set[str | None] = {None} if route.anonymous and admits(ANONYMOUS) else set()
     return anonymous.union(*(teams[entry.name] for entry in route.auth if admits(entry.name)))
@@ -67,9 +71,8 @@ def sites(endpoint: Endpoint, rules: Rules) -> str | None:
         words = "some URLs"
     elif domains.allow:
         shortest = min(domains.allow, key=len)
-        words = listing(heapq.nsmallest(3, shortest)) + (
-            f" and {len(shortest) - 3} more" if len(shortest) > 3 else ""
-        )
+        words = listing(heapq.nsmallest(3, shortest))
+        words += f" and {len(shortest) - 3} more" if len(shortest) > 3 else ""
     else:
         words = "any site" if rules.private_hosts else "any public site"
         words += " that is not denied" if domains.deny else ""
@@ -77,7 +80,7 @@ def sites(endpoint: Endpoint, rules: Rules) -> str | None:
 
 
 def binding(endpoint: Endpoint, limits: Iterable[Limit]) -> tuple[Limit, ...]:
-    """Those that its calls count against. A `jobs` limit counts only the starts of jobs."""
+    """The limits that count this endpoint's calls. A `jobs` limit counts only starts of jobs."""
     starts_job = endpoint.signature.operation.job is not None
     return tuple(limit for limit in limits if starts_job or type(limit) is not JobSlots)
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
 from msgspec import Struct
 
@@ -17,6 +16,8 @@ from proxy.policy.problems import Problem
 from proxy.policy.rules.lists.domain_list import size_of
 from proxy.policy.rules.results.domains import DomainRule
 from proxy.policy.rules.sendable import can_roam
+
+Teams = set[str | None]  # None stands for the callers who have no team
 
 
 class Row(Struct, kw_only=True):
@@ -50,46 +51,59 @@ class Summary(Struct):
 
 
 def summarise(policy: Policy) -> Summary:
-    teams = {name: reach.teams_of(entry) for name, entry in policy.auth.items()}
+    teams = reach.teams_by_entry(policy)
     rows: list[Row] = []
     warnings = set(policy.warnings)
     listed: dict[Limit, list[Endpoint]] = defaultdict(list)
     for route in policy.routes.values():
         for endpoint in route.endpoints:
-            present = reach.teams_at(route, teams, endpoint)
-            if (
-                endpoint.only_teams is not None
-            ):  # Else each route would turn away every team in turn.
-                present = present.intersection(endpoint.only_teams)
-            admitted = set(filter(endpoint.admits, present))
-            entries = [each for each in route.auth if endpoint.admits_entry(each.name)]
-            is_open = route.anonymous and endpoint.admits_entry(ANONYMOUS)
-            special = sorted(
-                (endpoint.teams.keys() | endpoint.everywhere.keys()) & admitted, key=str
-            )
-            groups: list[tuple[str | None, set[Any]]] = [(team, {team}) for team in special]
-            if others := admitted.difference(special):
-                groups.insert(0, (None, others))
-            for team, members in groups:
-                callers = [
-                    _callers(each, route)
-                    for each in entries
-                    if not members.isdisjoint(teams[each.name])
-                ]
-                callers += ["anyone, with no credential"] * (is_open and None in members)
+            admitted = _admitted(route, endpoint, teams)
+            for team, members in _teams_by_row(endpoint, admitted):
+                callers = _callers_in(members, route, endpoint, teams)
                 rules = endpoint.rules_for(next(iter(members)))
                 rows.append(row := _row(endpoint, team, callers, rules))
                 if team is None and endpoint.only_teams is not None:
                     row.notes.insert(0, f"only for the teams {listing(sorted(members, key=str))}")
                 for limit in _limits(endpoint, rules):
                     listed[limit].append(endpoint)
-                dead = _dead(endpoint, row, rules, policy.everyone)
-                warnings.update(Problem(endpoint.place, text) for text in dead)
+                idle_rules = _idle_rules(endpoint, row, rules, policy.everyone)
+                warnings.update(Problem(endpoint.place, text) for text in idle_rules)
             idle = [team for team in endpoint.teams if team not in admitted]
             if idle or not admitted:
                 who = f"of {listing(idle)} " if admitted else ""
                 warnings.add(Problem(endpoint.place, f"no caller {who}can reach {endpoint.label}"))
     return Summary(rows, sorted({*warnings, *_idle_job_limits(listed)}))
+
+
+def _admitted(route: Route, endpoint: Endpoint, teams: dict[str, Teams]) -> Teams:
+    present = reach.teams_at(route, teams, endpoint)
+    # This spares asking `admits` about every team of the policy on every route.
+    if endpoint.only_teams is not None:
+        present = present.intersection(endpoint.only_teams)
+    return set(filter(endpoint.admits, present))
+
+
+def _teams_by_row(endpoint: Endpoint, admitted: Teams) -> Iterator[tuple[str | None, Teams]]:
+    """A team with rules of its own has a row of its own. The others share the first row."""
+    special = sorted((endpoint.teams.keys() | endpoint.everywhere.keys()) & admitted, key=str)
+    if others := admitted.difference(special):
+        yield None, others
+    for team in special:
+        yield team, {team}
+
+
+def _callers_in(
+    members: Teams, route: Route, endpoint: Endpoint, teams: dict[str, Teams]
+) -> list[str]:
+    """Words for each way in which a member of these teams can get in."""
+    callers = [
+        _callers(entry, route)
+        for entry in route.auth
+        if endpoint.admits_entry(entry.name) and not members.isdisjoint(teams[entry.name])
+    ]
+    if None in members and route.anonymous and endpoint.admits_entry(ANONYMOUS):
+        callers.append("anyone, with no credential")
+    return callers
 
 
 def _row(endpoint: Endpoint, team: str | None, callers: list[str], rules: Rules) -> Row:
@@ -197,7 +211,7 @@ def _notes(
             yield f"allow_domains with no {name} pays for hits that it then removes"
 
 
-def _dead(endpoint: Endpoint, row: Row, rules: Rules, everyone: Everyone) -> Iterator[str]:
+def _idle_rules(endpoint: Endpoint, row: Row, rules: Rules, everyone: Everyone) -> Iterator[str]:
     where = endpoint.label + (f" for {row.team}" if row.team else "")
     if rules.page_content and not row.fetches_pages:
         yield f"page_content does nothing on {where}, since no rule lets a format through"

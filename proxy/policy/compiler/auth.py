@@ -49,10 +49,8 @@ def _oauth(name: str, section: AuthSection, context: Context) -> OAuth:
         place = section.at(section.given("team_claim", "teams")[0])
         context.error(place, "team_claim and teams go together; give both, or neither")
     login = section.given("client_id", "client_secret", "bearer")
-    if section.mode == "introspection" and login not in (
-        ["client_id", "client_secret"],
-        ["bearer"],
-    ):
+    is_one_way = login in (["client_id", "client_secret"], ["bearer"])
+    if section.mode == "introspection" and not is_one_way:
         advice = "give client_id with client_secret, or bearer alone"
         context.error(section.at(), f"the proxy needs one way to sign in to the issuer; {advice}")
     return OAuth(

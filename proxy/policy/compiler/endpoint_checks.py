@@ -47,7 +47,7 @@ class EndpointChecks:
         """What an MCP route says may be meant for its other tools, so it is not among these."""
         return [self._own, *self._own.teams.values()]
 
-    def _each_teams(self) -> Iterator[Rules]:
+    def _rules_of_each_team(self) -> Iterator[Rules]:
         """A team with no caller counts too, since a keys file can give it one."""
         endpoint = self.endpoint
         if endpoint.admits(None):
@@ -99,7 +99,7 @@ class EndpointChecks:
         }
         if not any(can_roam(self._operation, fields) for fields in stated.values()):
             return
-        for rules in self._each_teams():
+        for rules in self._rules_of_each_team():
             if rules.results[DomainRule].is_set() and (
                 way := can_roam(self._operation, rules.fields)
             ):
@@ -118,7 +118,7 @@ class EndpointChecks:
     def _budget(self) -> None:
         operation = self._operation
         needs_one = isinstance(operation, AccountOperation) and operation.needs_budget
-        if needs_one and not any(map(self.endpoint.has_budget, self._each_teams())):
+        if needs_one and not any(map(self.endpoint.has_budget, self._rules_of_each_team())):
             advice = "name a limit with credits under its limits"
             self.problems.error(
                 self._own.at(), f"{operation.name} has no budget to report; {advice}"

@@ -88,9 +88,8 @@ class EndpointCompiler:
         """The last layer that gives a setting or a field decides it. The rest adds up."""
         effect = self.signature.operation.effect
         # A misspelt page_content has been reported, and should not be reported again as missing.
-        page_content = bool(_last("page_content", layers)) or any(
-            "page_content" in s.unread for s in layers
-        )
+        is_misspelt = any("page_content" in layer.unread for layer in layers)
+        page_content = bool(_last("page_content", layers)) or is_misspelt
         cache = _last("cache", layers) if effect.may_be_cached else None
         private_hosts = bool(_last("private_hosts", self.sections))
         guard = remove_private if effect.fetches == "always" else remove_redirects_to_private

@@ -67,16 +67,17 @@ class FieldCompiler:
         self, name: str, section: RuleSection, field: Field | None, known: Mapping[str, Field]
     ) -> FieldRule:
         place, action = section.at(), self._action(name, section)
+        key = name.rpartition(".")[2]
         if not name.isascii() or not name.isprintable() or not name:
             self._problems.error(place, f"{name!a} is not a field's name; use plain ASCII")
         if action is None:  # It is reported, so this stand-in must cause no further error.
             stand_in: Any = "allow" if field and field.required else "drop"
             return FieldRule(name, place, field or _UNTYPED, stand_in)
         if action in ("drop", "deny"):
-            if field is None and (hint := suggestion(name.rpartition(".")[2], known)):
+            if field is None and (hint := suggestion(key, known)):
                 self._problems.warn(place, f"{name} is not a field of this operation{hint}")
             return FieldRule(name, place, field or _UNTYPED, action)
-        if (key := name.rpartition(".")[2]) in FORBIDDEN or key.startswith("__"):
+        if key in FORBIDDEN or key.startswith("__"):
             reason = "it reaches what callers must not share, or escapes the price list"
             self._problems.error(
                 place, f"{name} cannot be allowed, since {reason}; write {key}: drop"
@@ -87,7 +88,7 @@ class FieldCompiler:
             self._problems.error(place, message)
             return FieldRule(name, place, _UNTYPED, "drop")
         if field is None and section.type is None:
-            hint = suggestion(name.rpartition(".")[2], known)
+            hint = suggestion(key, known)
             advice = f"use {listing(known)}, or give a newer field its type"
             if not section.has("type"):
                 self._problems.error(place, f"{name} is not a known field{hint}; {advice}")
@@ -99,7 +100,8 @@ class FieldCompiler:
         elif section.type not in (None, "list" if field.many else field.kind.type):
             self._problems.error(section.at("type"), f"{name} has another type; remove type")
         rule = replace(widest(name, field), place=place)
-        if section.source or section.unread or field.kind is kinds.OBJECT:  # else nothing narrows
+        # A bare `allow` narrows nothing, but an object must still be checked for its keys.
+        if section.source or section.unread or field.kind is kinds.OBJECT:
             rule = self._narrow(rule, section)
         return self._fill(rule if action == rule.action else replace(rule, action=action), section)
 
@@ -138,7 +140,8 @@ class FieldCompiler:
             )
             rule = replace(rule, keys=keys)
         elif field.kind is kinds.OBJECT and not (field.is_whole or section.has("set")):
-            rule = replace(rule, keys=FieldRules.of(f"{name}.", field.fields, {}))  # it is reported
+            # The lack of `fields` was reported above, so no key is allowed meanwhile.
+            rule = replace(rule, keys=FieldRules.of(f"{name}.", field.fields, {}))
         elif field.kind is kinds.OBJECT and not field.fields:
             # Nothing is known of its keys, and no caller chooses them.
             rule = replace(rule, keys=None)
@@ -173,9 +176,9 @@ class FieldCompiler:
         self, kind: type[Constraint], rule: FieldRule, section: RuleSection
     ) -> dict[str, Any]:
         stated = section.stated(kind.settings)
-        for key in [
-            each.key for each in kind.settings if each.syntax is None and each.key in stated
-        ]:
+        # A setting with no syntax of its own holds values of the field, as `values` does.
+        holding_values = [each.key for each in kind.settings if each.syntax is None]
+        for key in [key for key in holding_values if key in stated]:
             nodes = stated[key] if isinstance(stated[key], Seq) else [stated[key]]
             stated[key] = [v for node in nodes if (v := self._own_value(rule, node)) is not None]
             if nodes and not stated[key]:  # each has been reported

@@ -73,9 +73,8 @@ def _routes(root: PolicySection, names: Names) -> dict[str, Route]:
             continue
         if routes.setdefault(route.path, route) is not route:
             names.context.error(place, f"{written} is the same path as another route; keep one")
-        if (resource := route.resource) and resources.setdefault(
-            urlsplit(resource).path, resource
-        ) != resource:
+        resource = route.resource
+        if resource and resources.setdefault(urlsplit(resource).path, resource) != resource:
             message = "two resources would share one metadata path; give each a path of its own"
             names.context.error(section.at("resource"), message)
     return routes

@@ -46,11 +46,13 @@ class Context(Problems):
     def resolve(self, node: Node) -> str | None:
         """The text of a scalar, `{env:}` or `{file:}`. None if it cannot be had on this machine."""
         if isinstance(node, Scalar):
-            if _SHELL_VARIABLE.search(node):  # else the variable's name would be the secret
+            # Taken as it stands, `$NAME` itself would become the secret.
+            if _SHELL_VARIABLE.search(node):
                 raise ValueError("holds a $ variable, which is not expanded; write {env: NAME}")
             return node.strip()
         if isinstance(node, Map) and all(isinstance(value, Scalar) for value in node.values()):
-            if "env" in node and not _VARIABLE.fullmatch(str(node["env"])):  # it may be the value
+            # A wrong name is not shown, since it may be the secret itself.
+            if "env" in node and not _VARIABLE.fullmatch(str(node["env"])):
                 raise ValueError("names no variable; give env a name such as FIRECRAWL_API_KEY")
             if node.keys() == {"env", "default"}:
                 default = "" if document.is_null(node["default"]) else str(node["default"])
@@ -69,7 +71,7 @@ class Context(Problems):
         raise ValueError(f"has the wrong shape; write {_FORMS}")
 
     def lack(self, place: Place, message: str) -> None:
-        """Something that a server needs, but that a machine checking the policy may not have."""
+        """Report something missing. It only warns offline, where secrets are often not at hand."""
         (self.error if self.serving else self.warn)(place, message)
 
     def lack_file(self, place: Place, name: str, error: OSError) -> None:

@@ -16,7 +16,8 @@ from proxy.policy.problems import Place, Problems
 MAX_FILE = 4 << 20
 MAX_DEPTH = 64
 MAX_EXPANDED = 20_000_000  # the size of a file, once every alias is written out
-KEY_SIZE = 20  # a key has rules to compile, where a list's item is mostly shared
+# A key counts as this many items towards that size, since each key has rules to compile.
+KEY_SIZE = 20
 
 _TOO_DEEP = f"nested too deeply; the limit is {MAX_DEPTH} levels"
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -92,7 +93,7 @@ def parse(text: bytes, file: str, problems: Problems) -> Node | None:
     try:
         if len(text) > MAX_FILE:
             raise _Unreadable(start, f"the file is too large; the limit is {MAX_FILE >> 20} MiB")
-        # Events, not nodes: between two of them a reload lets the event loop run.
+        # The file is read event by event, so that a reload's thread lets the event loop run.
         events = iter(yaml.CSafeLoader(text).get_event, None)
         return _Builder(events, file, problems).document()
     except _Unreadable as error:

@@ -211,7 +211,7 @@ class UpstreamSection(Section):
     ca_file: s.File | None = None
     """A PEM file of authorities to trust in place of the system's. Verification is always on."""
     retries: s.Count = 2
-    """Further tries after a 429, if this is the route's last upstream."""
+    """Further attempts after a 429, if this is the route's last upstream."""
     limits: s.Names = ()
     """Limits that count every request sent here, retries included and cache hits not."""
     caller_keys: s.Flag = False
@@ -391,7 +391,7 @@ class PolicySection(Section):
     def expand(cls, node: Node) -> Node:
         if isinstance(node, Map):
             for key in [key for key in node if key.startswith("x-")]:
-                del node[key]  # a home for anchors
+                del node[key]  # Such a key only holds anchors.
         return node
 
 

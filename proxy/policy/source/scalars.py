@@ -172,7 +172,7 @@ def _scalar(parse: Callable[[str], Any], *types: str, strip: bool = True) -> _Ki
 
 
 def _resolve(node: Node, info: ValidationInfo, stand_in: str) -> str:
-    """Offline, a stand-in does for an unset value. It names its source, for `diff` to compare."""
+    """Offline, an unset value gets a stand-in that names its source, so `diff` can compare it."""
     if (text := context_of(info).resolve(node)) is not None:
         return text
     return stand_in.format(re.sub("[^a-z0-9]+", "-", str(as_json(node)).lower()).strip("-"))

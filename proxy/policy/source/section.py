@@ -95,7 +95,7 @@ class Section(BaseModel):
 
     @property
     def is_mapping(self) -> bool:
-        """If not, that has been reported, and the keys that it lacks need not be."""
+        """If the file has no mapping here, that was reported, so missing keys need no report."""
         return not isinstance(self.source, _NoMapping)
 
     def has(self, key: str) -> bool:
@@ -156,7 +156,8 @@ class Section(BaseModel):
             if isinstance(node, Scalar):
                 return validate(node)
             if (memo := (cls, key, id(node))) not in context.memo:
-                context.memo[memo] = node, validate(node)  # the node too, to keep its id taken
+                # The node is kept too, so that no other object can get its id.
+                context.memo[memo] = node, validate(node)
             return context.memo[memo][1]
         except ValidationError as failure:
             for error in failure.errors():
@@ -210,9 +211,8 @@ def _unknown(key: str, name: str, node: Map, keys: list[str]) -> str:
 
 def _explain(key: str, error: ErrorDetails, is_secret: bool) -> str:
     is_secret = is_secret or any(word in key for word in _SECRETIVE)
-    if (
-        not is_secret and "[key]" not in error["loc"]
-    ):  # The value of one name in a mapping is wrong.
+    # If the value of one name in a mapping is wrong, the message names it too.
+    if not is_secret and "[key]" not in error["loc"]:
         key = ".".join([key, *(shorten(name) for name in error["loc"] if isinstance(name, str))])
     if error["type"] != "value_error":
         shape = "a mapping of names" if error["type"] == "dict_type" else "a list"

@@ -88,13 +88,13 @@ class JobTools:
         started = await self._gateway.start(call, tool, arguments)
         extras: Values = {key: started[key] for key in ("id", "invalidURLs") if key in started}
         envelope = {"success": True, **extras, "status": kind.shape.running(0, 0, 0)["status"]}
-        advice = _wait(kind, started["id"], 0)
+        advice = _advice_to_wait(kind, started["id"], 0)
         with suppress(Refusal):  # The job has started. Without its id, a model would start another.
             job = await self._wait_for_end(call, tool, started["id"])
             if kind.shape.has_groups:
                 envelope |= {"completed": job.completed, "total": job.total}
             if job.status in ENDED:
-                envelope["status"], advice = job.status, _fetch(kind, started["id"])
+                envelope["status"], advice = job.status, _advice_to_fetch(kind, started["id"])
                 return await self._status(call, tool, job, 0, extras, AFTER_WAITING)
         return _result(call, tool, kind, envelope, advice)
 
@@ -135,9 +135,11 @@ class JobTools:
         report = await self._gateway.desk.status(call, tool, job, skip, MAX_PAGES, patience)
         envelope, after = _fitted(report) if kind.shape.has_groups else (report.envelope, None)
         if after is not None:
-            advice = f"More pages are ready: call {kind.status_tool} with {_said(id, after)}."
+            advice = (
+                f"More pages are ready: call {kind.status_tool} with {_id_and_skip(id, after)}."
+            )
         elif not report.has_ended:
-            advice = _wait(kind, id, report.skips[-1] + 1 if report.skips else skip)
+            advice = _advice_to_wait(kind, id, report.skips[-1] + 1 if report.skips else skip)
         else:
             advice = ""
         if kind.shape.has_groups:
@@ -161,17 +163,17 @@ def _fitted(report: Report) -> tuple[Values, int | None]:
     return report.envelope | {"data": pages}, report.skip_after
 
 
-def _wait(kind: JobKind, id: str, skip: int) -> str:
-    again = f"call {kind.status_tool} with {_said(id, skip)}"
+def _advice_to_wait(kind: JobKind, id: str, skip: int) -> str:
+    again = f"call {kind.status_tool} with {_id_and_skip(id, skip)}"
     return f"The job is still running. Do not start it again: wait a little, then {again}."
 
 
-def _fetch(kind: JobKind, id: str) -> str:
-    again = f"call {kind.status_tool} with {_said(id, 0)}"
+def _advice_to_fetch(kind: JobKind, id: str) -> str:
+    again = f"call {kind.status_tool} with {_id_and_skip(id, 0)}"
     return f"The job has ended. Do not start it again: for its results, {again}."
 
 
-def _said(id: str, skip: int) -> str:
+def _id_and_skip(id: str, skip: int) -> str:
     return f'id "{id}"' + (f" and skip {skip}" if skip else "")
 
 

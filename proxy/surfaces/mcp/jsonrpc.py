@@ -9,12 +9,8 @@ from proxy.wire.messages import Response
 
 MODERN: Final = "2026-07-28"  # each request describes itself
 BATCHING: Final = "2025-03-26"  # the one revision with batches
-LEGACY: Final = (
-    "2025-11-25",
-    "2025-06-18",
-    BATCHING,
-    "2024-11-05",
-)  # a session opens with `initialize`
+# In these revisions, a session opens with `initialize`.
+LEGACY: Final = ("2025-11-25", "2025-06-18", BATCHING, "2024-11-05")
 VERSIONS: Final = (MODERN, *LEGACY)
 
 META: Final = "io.modelcontextprotocol/"

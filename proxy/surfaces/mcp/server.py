@@ -25,7 +25,7 @@ from proxy.wire.messages import Request, Response
 
 MAX_BATCH: Final = 20
 MAX_BATCH_BYTES: Final = 8 << 20  # of answers, after which a batch's further calls are not made
-# Of a reply that becomes a result. That is far more than a model reads, and takes 8 times as much.
+# The largest reply that becomes a result. No model reads as much, and it takes 8 times the memory.
 MAX_RESULT: Final = 24 << 20
 
 _SERVER: Final = {"name": "firescreen", "version": __version__}
@@ -34,12 +34,12 @@ _MODERN_RESULT: Final = [
     b",",
     *jsonrpc.members({"resultType": "complete", "_meta": {jsonrpc.META + "serverInfo": _SERVER}}),
 ]
-# Private, since the list differs by caller. Short, since a reload can change it.
+# The list of tools differs by caller, and a reload can change it, so it is cached only briefly.
 _CACHE_HINTS: Final = {"ttlMs": 60_000, "cacheScope": "private"}
 
 Finish = Callable[[Request, Entry, Call], None]
 FullRates = dict[str, Full]  # by tool. Where there are any, the message has lost its arguments.
-_IN_RATE: Final[tuple[Any, FullRates]] = (None, {})
+_NOT_OVER: Final[tuple[Any, FullRates]] = (None, {})
 
 
 @final
@@ -49,10 +49,10 @@ class McpServer:
         self._jobs = job_tools.JobTools(gateway)
 
     async def serve(self, call: Call, route: Route, finish: Finish) -> Response:
-        """Keeping `finish` would make a cycle, in which a replaced policy stays in memory."""
+        """`finish` is passed each time, since storing it would keep a replaced policy in memory."""
         rest.check_method(call.request, ("POST",))
         body = call.request.body
-        message, full = await self._over_rates(call, route) if len(body) > HUGE_BODY else _IN_RATE
+        message, full = await self._over_rates(call, route) if len(body) > HUGE_BODY else _NOT_OVER
         if message is None:
             if len(body) > LARGE_BODY:
                 await self._gateway.room.for_body(call)
@@ -70,7 +70,7 @@ class McpServer:
         await self._gateway.room.to_skim(call)
         message, visible = skim.tool_calls(call.request.body), tools.visible(route, call.caller)
         if message is None:
-            return _IN_RATE
+            return _NOT_OVER
         calls = message if type(message) is list else [message]
         full: FullRates = {}
         for name in {each["params"]["name"] for each in calls}:
@@ -80,7 +80,7 @@ class McpServer:
                 ):
                     full[name] = found
             if name not in full:
-                return _IN_RATE
+                return _NOT_OVER
         return message, full
 
     async def _batch(

@@ -62,7 +62,7 @@ class Bridge:
                     while rest:
                         select.select([], [1], [])  # the client may have made it non-blocking
                         rest = rest[os.write(1, rest) :]
-                except OSError:  # nobody is left to spend credits for
+                except OSError:  # The client has gone, so no more credits should be spent.
                     self._loop.call_soon_threadsafe(self.close)
                 self._loop.call_soon_threadsafe(self._finish)
 
@@ -132,7 +132,7 @@ class Bridge:
 
 
 def _lines() -> Iterator[bytes]:
-    """Of a line that is too long, only enough to show that it is."""
+    """The lines of standard input. One that is too long is cut just past the limit."""
     # Not sys.stdin, whose lock the interpreter would wait for when it exits.
     with open(0, "rb", closefd=False) as stream:
         while line := stream.readline(MAX_BODY + 1):

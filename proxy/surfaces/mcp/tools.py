@@ -92,7 +92,7 @@ def _terms(tool: Endpoint, rules: Rules, caller: Caller) -> Iterator[str]:
 
 def _price_terms(tool: Endpoint, rules: Rules) -> Iterator[str]:
     price = worst_case(tool, rules)
-    # Firecrawl can overshoot a job's bound, so no job is promised a most.
+    # Firecrawl can overshoot a job's bound, so a job's cost is never stated as a maximum.
     is_open = price.ceiling is None or tool.signature.operation.job is not None
     credits = price.list_price if is_open else price.credits
     figure = f"{credits} credit{'s' * (credits != 1)}"
@@ -118,7 +118,7 @@ def result(call: Call, layout: Layout) -> Result:
 
 
 def _change(call: Call, name: str, how: str) -> str:
-    """What was sent in its place, too, so that a model does not misread the results."""
+    """Words for one change. They give the value sent, so a model does not misread the results."""
     if how == "set":  # the value is the operator's, and may be private
         return f"{name} was overridden"
     sent = _at(name, call.values | call.sent)
@@ -135,7 +135,7 @@ def _at(name: str, value: Any) -> Any:
 
 
 def failure(refusal: Refusal) -> Result:
-    """With no structured content: some clients would check it, and hide the message."""
+    """It has no structured content, since some clients would check that and hide the message."""
     return _error(f"{refusal.code}: {str(refusal).removesuffix('.')}. {_advice(refusal)}")
 
 

@@ -10,11 +10,11 @@ from proxy.policy.rules.results.domains import DomainRule
 from proxy.policy.rules.results.max_chars import MaxChars
 from proxy.urls import is_private
 
-Place = tuple[str, int]  # of a hit: its group, and its position there
+HitPosition = tuple[str, int]  # a hit's group, and its position there
 
 
 def field_changes(live: Values, shadow: Values, rules: FieldRules, changes: Changes) -> Changes:
-    """What the shadow does with each field whose value differs. The other two are the shadow's."""
+    """What the shadow does with each field that differs, given its `rules` and `changes`."""
     found: Changes = {}
     for name in sorted(live.keys() | shadow.keys()):
         before, after, rule = live.get(name), shadow.get(name), rules.get(name)
@@ -33,7 +33,7 @@ def field_changes(live: Values, shadow: Values, rules: FieldRules, changes: Chan
     return found
 
 
-def removed_from(results: Results) -> set[Place]:
+def removed_from(results: Results) -> set[HitPosition]:
     return {
         (group, position)
         for group, kept in results.kept.items()
@@ -41,7 +41,7 @@ def removed_from(results: Results) -> set[Place]:
     }
 
 
-def rule_against(place: Place, results: Results, rules: Rules) -> str:
+def rule_against(place: HitPosition, results: Results, rules: Rules) -> str:
     """The rule that removed a hit. Sifting does not keep that, so it is worked out here."""
     hit = results.reply.groups[place[0]][place[1]]
     hosts = [host_of(url) for url in (hit.url, hit.metadata and hit.metadata.url) if url]

@@ -60,7 +60,7 @@ class Shadow:
             if call is not None and (screens := self._candidate.screens) is not None:
                 conceal(call, trial, screens)
         except Exception:  # Whatever goes wrong here, the caller must still get its reply.
-            # Its screens may not have seen these.
+            # The shadow's screens may not have checked these, so they are not audited.
             entry.query, entry.outbound, entry.error, entry.method = UNSET, None, None, None
             if not self._has_failed:
                 log.exception("the shadow failed on request %s", entry.request_id)
@@ -69,7 +69,8 @@ class Shadow:
     def _try(self, request: Request, entry: Entry, call: Call | None) -> Trial:
         judged = None if call is None else call.judged
         if judged is None and entry.status > 404:
-            return Trial()  # It was turned away unread, as when the proxy is full. So it stays.
+            # The call was turned away unread, as when the proxy is full, so it is not judged.
+            return Trial()
         trial = self._candidate.trial_of(request, call)
         self._tally.judged += 1
         if call is not None and judged is not None:

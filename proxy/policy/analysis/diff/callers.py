@@ -11,7 +11,7 @@ from proxy.policy.model import Route
 
 
 def members(noun: str, old: Collection[object], new: Collection[object]) -> Iterator[Difference]:
-    """For a list in which every member lets something in."""
+    """Compare two lists in which each member lets something in, so an addition widens."""
     if added := sorted(map(str, set(new).difference(old))):
         yield True, f"{noun} added: {listing(added, 8)}"
     if removed := sorted(map(str, set(old).difference(new))):
@@ -51,11 +51,8 @@ def caller_differences(old: Route, new: Route) -> Iterator[Difference]:
         yield new.anonymous, f"a credential is {'no longer' if new.anonymous else 'now'} needed"
     elif old.auth and not new.auth:
         yield True, "a wrong credential is no longer refused"
-    if old.key_in_path != new.key_in_path:
-        yield (
-            new.key_in_path,
-            f"a key in the path is {'now' if new.key_in_path else 'no longer'} taken",
-        )
+    if old.key_in_path != (is_taken := new.key_in_path):
+        yield is_taken, f"a key in the path is {'now' if is_taken else 'no longer'} taken"
     if old.resource and new.resource:
         if old.audience is not None and new.audience is not None:
             yield from members("audience", old.audience, new.audience)
@@ -74,7 +71,8 @@ def caller_differences(old: Route, new: Route) -> Iterator[Difference]:
 
 def _is_stricter(setting: str, old: Auth, new: Auth) -> bool:
     before, after = getattr(old, setting), getattr(new, setting)
-    if setting == "teams":  # from any place but the end, a caller would fall to its next team
+    if setting == "teams":
+        # If a team is removed from any place but the end, its callers may fall to a later one.
         return bool(after) and after == before[: len(after)]
     if setting == "prefix":
         return bool(after.startswith(before))

@@ -50,7 +50,7 @@ def alert_differences(old: Alerting | None, new: Alerting | None) -> Iterator[Di
 
 
 def _top_ups(old: Limit, new: Limit, team: str | None, every_team: bool) -> Iterator[Difference]:
-    """One that has expired is the same as none."""
+    """A top-up that has expired is the same as none."""
     before, after = old.top_ups_now(), new.top_ups_now()
     for holder in before | after:
         was, now = before.get(holder), after.get(holder)

@@ -43,7 +43,7 @@ class _Folders(NamedTuple):
 
 
 def diff(old: Policy, new: Policy) -> list[Change]:
-    """Widenings first."""
+    """Every change in behaviour, with the widenings first."""
     changes = [Change(widens, "policy", what) for widens, what in _settings(old, new)]
     in_use = {entry.name for route in new.routes.values() for entry in route.auth}
     for name in sorted(in_use & old.auth.keys()):
@@ -82,19 +82,12 @@ def _settings(old: Policy, new: Policy) -> Iterator[Difference]:
         moved = "the store changed, and spent credits do not move with it"
         yield bool(old.store), moved if old.store else "a store is added"
     if folders.differ(old.shadow, new.shadow):
-        yield (
-            False,
-            f"the shadow is now {relpath(new.shadow, new.folder)}"
-            if new.shadow
-            else "the shadow is removed",
-        )
+        state = f"now {relpath(new.shadow, new.folder)}" if new.shadow else "removed"
+        yield False, f"the shadow is {state}"
     if old.memory != new.memory:
         yield False, f"memory: {old.memory >> 20}MiB → {new.memory >> 20}MiB"
-    if old.audit_queries != new.audit_queries:
-        yield (
-            new.audit_queries,
-            f"queries are {'now' if new.audit_queries else 'no longer'} audited",
-        )
+    if old.audit_queries != (is_audited := new.audit_queries):
+        yield is_audited, f"queries are {'now' if is_audited else 'no longer'} audited"
     if old.everyone.roams != (roams := new.everyone.roams):
         yield roams, f"everyone: roams is now {'true' if roams else 'false'}"
     yield from alert_differences(old.alerts, new.alerts)
@@ -110,7 +103,9 @@ def _endpoints(old: list[Endpoint], new: list[Endpoint], folders: _Folders) -> I
             yield Change(True, after.label, f"now serves {after.signature.operation.name}")
             everyone = (after.base, *after.teams.values())
             if any(reach.sites(after, rules) for rules in everyone):
-                yield from (Change(True, after.label, what) for _, what in _said(None, after))
+                yield from (
+                    Change(True, after.label, what) for _, what in _ability_changes(None, after)
+                )
             elif any(reach.fetches_pages(after, rules) for rules in everyone):
                 yield Change(True, after.label, "callers can now fetch pages")
             continue
@@ -135,12 +130,12 @@ def _endpoint(old: Endpoint, new: Endpoint) -> Iterator[Difference]:
         yield not is_within, f"auth: {was} → {now}"
     if old.roams != new.roams:
         yield new.roams, f"pages may {'now' if new.roams else 'no longer'} get round domain rules"
-    yield from _said(old, new)
+    yield from _ability_changes(old, new)
     for (widens, what), subject in _by_subject(old, new, partial(_rules, old, new)):
         yield widens, f"{subject}: {what}" if subject else what
 
 
-def _said(old: Endpoint | None, new: Endpoint) -> Iterator[Difference]:
+def _ability_changes(old: Endpoint | None, new: Endpoint) -> Iterator[Difference]:
     """What callers can now do, or no longer do, in a sentence each."""
     for (widens, ability), subject in _by_subject(old or new, new, partial(_abilities, old, new)):
         yield widens, f"{subject or 'callers'} {ability}"
@@ -182,11 +177,8 @@ def _abilities(old: Endpoint | None, new: Endpoint, team: str | None) -> Iterato
         return
     if reach.fetches_pages(old, before) != (fetches := reach.fetches_pages(new, after)):
         yield fetches, f"can {'now' if fetches else 'no longer'} fetch pages"
-    if before.private_hosts != after.private_hosts:
-        yield (
-            after.private_hosts,
-            f"can {'now' if after.private_hosts else 'no longer'} reach private hosts",
-        )
+    if before.private_hosts != (reaches := after.private_hosts):
+        yield reaches, f"can {'now' if reaches else 'no longer'} reach private hosts"
     domains = after.results[DomainRule].differences(before.results[DomainRule])
     if sites and sites != reach.sites(old, before) and any(widens for widens, _ in domains):
         yield True, f"can now {verb} {sites}"
