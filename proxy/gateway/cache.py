@@ -127,6 +127,6 @@ def _size(key: Key, reply: Reply) -> int:
     for name, hits in reply.groups.items():
         parts = [part for hit in hits for part in (hit.url, hit.image_url, hit.paper_id) if part]
         for page in (hit.metadata for hit in hits if hit.metadata):
-            parts += [page, page.url, page.cached_at]
+            parts += [page, page.url, page.cached_at, page.source_url, page.error]
         size += _PER_GROUP + len(name) + _PER_HIT * len(hits) + sum(map(getsizeof, parts))
     return size

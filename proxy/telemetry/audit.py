@@ -25,6 +25,8 @@ class Audit:
         self.metrics = Metrics()
         self.refusals = Refusals()
         self._batch: list[Entry] = []
+        self._timer: asyncio.TimerHandle | None = None
+        self._is_due = False
         self._id_start = secrets.token_hex(7)  # tells replicas and restarts apart
         self._id_number = 10**9
 
@@ -37,11 +39,15 @@ class Audit:
 
     def record(self, entry: Entry) -> None:
         batch = self._batch
-        if not batch:
-            asyncio.get_running_loop().call_later(MAX_DELAY, self.flush)
         batch.append(entry)
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(MAX_DELAY, self.flush)
         if len(batch) >= MAX_BATCH:
             self.flush()
+        elif not self._is_due and entry.time - batch[0].time > MAX_DELAY / 2:
+            # Just after a reply has left, a flush delays nobody. The timer could fire mid-call.
+            self._is_due = True
+            asyncio.get_running_loop().call_soon(self.flush)
 
     def record_end(self, entry: Entry) -> None:
         """The end of a job. It comes after the calls that are waiting to be written."""
@@ -50,7 +56,9 @@ class Audit:
         self.metrics.count_end(entry)
 
     def flush(self) -> None:
-        batch, self._batch = self._batch, []
+        if self._timer is not None:
+            self._timer.cancel()
+        batch, self._batch, self._timer, self._is_due = self._batch, [], None, False
         if batch:
             self.output.write(_encode_lines(batch))
             self.metrics.count(batch)
