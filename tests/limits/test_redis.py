@@ -9,6 +9,7 @@ import pytest
 
 from proxy.errors import Refusal
 from proxy.limits.applicant import Applicant
+from proxy.limits.claim import Claim
 from proxy.limits.store import BadStore, StoreError
 from proxy.limits.stores.redis import server
 from proxy.limits.stores.redis.store import RedisStore
@@ -146,7 +147,10 @@ def test_a_503_uses_no_allowance(counters, monkeypatch, is_run):
 
     async def fail_once(batch):
         monkeypatch.setattr(store, "apply", apply)
-        strays.append(copy.deepcopy(batch))
+        claims = [claim for ticket in batch.tickets for claim in ticket.claims]
+        # `deepcopy` cannot copy a compiled class, so it is given the copies of those.
+        copies = {id(each): Claim(each.limit, each.holder, each.figure) for each in claims}
+        strays.append(copy.deepcopy(batch, copies))
         if is_run:
             await apply(strays[0])
         raise StoreError("no answer")

@@ -89,7 +89,7 @@ def stage(tmp_path, monkeypatch):
                 if limiter.ledger:
                     limiter.ledger.store.patience = 60
                 yield stage
-        assert not (limiter._lines or limiter._memory._slots or service.state.cache.flights)
+        assert not (limiter._queues or limiter._memory._slots or service.state.cache.flights)
         assert not (limiter.ledger and limiter.ledger._leases)
 
     return stage
@@ -133,7 +133,7 @@ async def test_a_newcomer_cannot_take_the_slot_of_the_only_queued_call(stage):
 async def test_a_line_is_bounded_and_its_calls_keep_their_places(stage):
     calls = [stage.call("/slot", "q") for _ in range(queue.MAX_WAITING + 1)]
     assert await stage.call("/slot", "one too many") == 429
-    [line] = stage.service.state.limiter._lines.values()
+    [line] = stage.service.state.limiter._queues.values()
     line.advance()  # as a poll does, though there is no room
     assert await stage.call("/slot", "one too many") == 429
     for _ in calls:
