@@ -99,13 +99,12 @@ def mend(text: bytes) -> bytes:
 
 def escape(json: bytes) -> list[bytes]:
     """JSON text as the inside of a JSON string, in pieces. It is never decoded."""
-    pieces = []
-    for start in range(0, len(json), _PIECE):
-        piece = json[start : start + _PIECE]
-        for character, escaped in _ESCAPES:
-            piece = piece.replace(character, escaped)
-        pieces.append(piece)
-    return pieces
+    if len(json) > _PIECE:
+        starts = range(0, len(json), _PIECE)
+        return [piece for start in starts for piece in escape(json[start : start + _PIECE])]
+    for character, escaped in _ESCAPES:
+        json = json.replace(character, escaped)
+    return [json]
 
 
 def is_text(value: object) -> TypeGuard[Text]:
@@ -197,7 +196,7 @@ def decode(text: bytes) -> Any:
         raise _invalid(f"is not valid JSON ({error})" if text.strip() else "is empty") from None
     except RecursionError:
         raise _too_deep() from None
-    if text.count(b"{") + text.count(b"[") > MAX_NESTING and _nesting(value) > MAX_NESTING:
+    if _is_deeper(value, MAX_NESTING):
         raise _too_deep()
     return value
 
@@ -214,14 +213,12 @@ def decode_object(text: bytes) -> dict[str, Any]:
     return value
 
 
-def _nesting(value: Any) -> int:
-    depth, level = 0, [value]
-    while level := [node for node in level if isinstance(node, dict | list)]:
-        depth += 1
-        level = [
-            child for node in level for child in (node.values() if type(node) is dict else node)
-        ]
-    return depth
+def _is_deeper(value: object, levels: int) -> bool:
+    if isinstance(value, dict):
+        return not levels or any(_is_deeper(each, levels - 1) for each in value.values())
+    if isinstance(value, list):
+        return not levels or any(_is_deeper(each, levels - 1) for each in value)
+    return False
 
 
 def _too_deep() -> Refusal:

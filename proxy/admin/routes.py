@@ -44,7 +44,7 @@ def _example(policy: Policy, teams: dict[str, set[str | None]], url: str) -> Any
         for endpoint in route.endpoints if "{" not in route.path else ():
             present = teams_at(route, teams, endpoint)
             callers = sorted(filter(endpoint.admits, present), key=lambda team: team or "")
-            if not callers or not endpoint.signature.operation.effect.changes_nothing:
+            if not callers or not endpoint.operation.effect.changes_nothing:
                 continue
             for arguments in _EXAMPLES:
                 if explain(endpoint, callers[0], arguments).allowed:

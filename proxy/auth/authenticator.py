@@ -118,12 +118,12 @@ def _presented(request: Request) -> tuple[list[bytes], bool]:
     headers, is_other_scheme = request.headers, False
     found: list[bytes] = []
     if (values := headers.get(b"authorization")) is not None:
-        for value in values.split(REPEAT):
-            scheme, _, token = value.partition(b" ")
-            if scheme.lower() != b"bearer":
-                is_other_scheme |= bool(value)
-            elif token:
-                found.append(token.lstrip())
+        for value in values.split(REPEAT) if REPEAT in values else [values]:
+            if value.startswith(b"Bearer ") or value[:7].lower() == b"bearer ":
+                if token := value[7:].lstrip():
+                    found.append(token)
+            elif value.lower() not in (b"", b"bearer"):
+                is_other_scheme = True
     for name in _KEY_HEADERS:
         if name in headers:
             found += filter(None, headers[name].split(REPEAT))

@@ -68,7 +68,7 @@ def _page_fetches(policy: Policy) -> list[Problem]:
 
 
 def _cause(endpoint: Endpoint) -> str:
-    if endpoint.signature.operation.effect.fetches != "always":
+    if endpoint.operation.effect.fetches != "always":
         return "page_content"
     return "the tool" if endpoint.tool else "the route"
 

@@ -88,7 +88,7 @@ class Gateway:
 
     async def start(self, call: Call, endpoint: Endpoint, arguments: Values) -> Values:
         """`run`, for a call that starts a job. It gives Firecrawl's envelope, with no link."""
-        kind = endpoint.signature.operation.job
+        kind = endpoint.operation.job
         call.gave_bound = not is_empty(arguments.get((kind and kind.bound) or ""))
         envelope = (await self.run(call, endpoint, arguments)).reply.envelope(opens_hits=True)
         call.entry.hits = None
@@ -111,17 +111,16 @@ class Gateway:
         return results
 
     def _judge(self, call: Call, endpoint: Endpoint, arguments: Values) -> None:
-        signature = endpoint.signature
         if self._audit_queries:
             query = arguments.get(_audited(endpoint)) or None
             call.entry.query = endpoint.shown(query, call.caller.team)
         caller = call.caller
         if endpoint.only_auth is not None and caller.entry not in endpoint.only_auth:
             raise needs_other_credential()
-        call.endpoint, call.operation = endpoint, signature.operation
+        call.endpoint, call.operation = endpoint, endpoint.operation
         rules = call.rules = endpoint.rules_for(caller.team)
-        values = call.values = call.sent = judge(signature, rules, arguments, call.changes)
-        call.judged = values
+        values = judge(endpoint.signature, rules, arguments, call.changes)
+        call.values = call.sent = call.judged = values
         if rules.page_content and call.operation.fetches(values):
             call.values = call.operation.make_private(values, caller.owner)
 

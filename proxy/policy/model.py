@@ -8,7 +8,7 @@ from typing import Any, Final, Literal, NamedTuple
 from proxy.address import Address, Network
 from proxy.errors import Refusal, listing, shorten
 from proxy.firecrawl.fields import Values
-from proxy.firecrawl.operation import Dialect, Signature
+from proxy.firecrawl.operation import Dialect, Operation, Signature
 from proxy.policy.alerts import Alerting
 from proxy.policy.auth import Auth
 from proxy.policy.limits import Budget, Limit
@@ -105,6 +105,7 @@ class Endpoint:
     tool: str | None
     place: Place
     signature: Signature
+    operation: Operation  # of that signature
     upstreams: tuple[Upstream, ...]
     reply: str
     description: str
@@ -126,9 +127,7 @@ class Endpoint:
 
     def asked(self, values: Values) -> Values:
         """What a request itself demands of its results, by the keys of a policy's `results`."""
-        return {
-            key: values[name] for name, key in self.signature.operation.bindings if name in values
-        }
+        return {key: values[name] for name, key in self.operation.bindings if name in values}
 
     def admits(self, team: str | None) -> bool:
         return self._shuts_out(team) is None
@@ -145,7 +144,7 @@ class Endpoint:
     def pdf_cap(self, rules: Rules) -> int | None:
         """The most pages that are read of a PDF. A budget cannot hold without such a cap."""
         if rules.pdf_pages is None:
-            needs_cap = self.signature.operation.bills_pages and self.has_budget(rules)
+            needs_cap = self.operation.bills_pages and self.has_budget(rules)
             return BUDGETED_PDF_PAGES if needs_cap else None
         return None if rules.pdf_pages == "any" else rules.pdf_pages
 
@@ -174,7 +173,7 @@ class Endpoint:
     def _shuts_out(self, team: str | None) -> Refusal | None:
         if self.only_teams is not None and team not in self.only_teams:
             return only_for(self.only_teams)
-        operation = self.signature.operation
+        operation = self.operation
         if (
             operation.effect.fetches == "always"
             and not self.teams.get(team or "", self.base).page_content

@@ -40,7 +40,7 @@ def _segments(path: str) -> Segments:
 
 def _job_paths(route: Route) -> Iterator[tuple[str, str]]:
     """What a job route also serves, under its own path."""
-    if kind := route.endpoint and route.endpoint.signature.operation.job:
+    if kind := route.endpoint and route.endpoint.operation.job:
         yield "/{id}", "status"
         if kind.shape.has_groups:
             yield "/{id}/errors", "errors"

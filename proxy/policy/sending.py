@@ -15,7 +15,7 @@ def request_for(
     seconds: float = 0.0,
 ) -> Values:
     """`seconds` is the time that is left, if that is less than the upstream's whole timeout."""
-    operation = endpoint.signature.operation
+    operation = endpoint.operation
     sent = outbound.complete(operation, values, upstream.dialect)
     if not (rules.page_content and operation.fetches(sent)):
         return sent

@@ -132,7 +132,7 @@ class Front:
             return await self._mcp.serve(call, routed.route, self._finish)
         if len(request.body) > LARGE_BODY:
             await self.gateway.make_room(call, endpoint)
-        job = endpoint.signature.operation.job
+        job = endpoint.operation.job
         if job is not None and routed.asks_about_job:
             return await self._jobs.answer(call, endpoint, job, routed.in_path, routed.key)
         arguments = rest.arguments(request, routed.in_path)

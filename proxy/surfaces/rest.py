@@ -25,7 +25,7 @@ def arguments(request: Request, in_path: Values) -> Values:
 
 
 def respond(endpoint: Endpoint, results: Results) -> Response:
-    body = endpoint.signature.operation.shape.for_rest(results, endpoint.reply)
+    body = endpoint.operation.shape.for_rest(results, endpoint.reply)
     return Response(200, body, "", TEXT if endpoint.reply == "text" else JSON)
 
 

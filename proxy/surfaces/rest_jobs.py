@@ -27,7 +27,7 @@ class RestJobs:
         self, call: Call, endpoint: Endpoint, arguments: Values, path_key: bytes | None
     ) -> Response:
         envelope = await self._gateway.start(call, endpoint, arguments)
-        if endpoint.signature.operation.shape.has_groups:
+        if endpoint.operation.shape.has_groups:
             envelope["url"] = self._link(call.request, endpoint, path_key, envelope["id"])
         return Response(200, jsontext.encode(envelope))
 

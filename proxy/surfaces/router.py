@@ -49,7 +49,7 @@ def _methods(route: Route, in_path: Values) -> tuple[str, ...]:
     """Those that a REST route takes at this path. An MCP route checks its own."""
     if route.endpoint is None:
         return ()
-    operation = route.endpoint.signature.operation
+    operation = route.endpoint.operation
     if operation.job is None or not in_path:
         return operation.methods
     return (

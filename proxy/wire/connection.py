@@ -4,7 +4,6 @@ import asyncio
 import logging
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import cache
 from http.client import responses
 from time import monotonic
 from typing import Final, cast
@@ -19,6 +18,7 @@ from proxy.wire.turns import SMALL_CALL
 
 log = logging.getLogger(__name__)
 
+_STATUSES: Final = {code: f"{code} {responses.get(code, 'Error')}" for code in range(100, 1000)}
 _SWITCHING: Final = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n"
 _PIPELINED: Final = "pipelined"  # Their callers are not known yet, so they take turns as one.
 
@@ -231,9 +231,10 @@ class Connection(asyncio.Protocol):
             if response.status == 101:  # Its body is the first bytes of the other protocol.
                 transport.write(f"{_SWITCHING}{response.headers}\r\n".encode() + body)
                 return
-        start = _start_of_head(response.status, keep_alive, response.content_type)
         head = (
-            f"{start}Date: {self._listener.date}\r\n"
+            f"HTTP/1.1 {_STATUSES[response.status]}\r\n"
+            f"Connection: {'keep-alive' if keep_alive else 'close'}\r\n"
+            f"Content-Type: {response.content_type}\r\nDate: {self._listener.date}\r\n"
             f"Content-Length: {response.size}\r\n{response.headers}\r\n"
         ).encode()
         if request.method == b"HEAD":
@@ -273,12 +274,3 @@ class Connection(asyncio.Protocol):
             self._hold = self._hold if unsent else None
         self._listener.capacity.buffered += held - self._held
         self._held = held
-
-
-@cache
-def _start_of_head(status: int, keep_alive: bool, content_type: str) -> str:
-    return (
-        f"HTTP/1.1 {status} {responses.get(status, 'Error')}\r\n"
-        f"Connection: {'keep-alive' if keep_alive else 'close'}\r\n"
-        f"Content-Type: {content_type}\r\n"
-    )

@@ -13,15 +13,19 @@ MAX_PIPELINED: Final = 4
 _PIECE: Final = 1 << 10  # The parser cannot be stopped, and this much holds only a few requests.
 
 _UNUSUAL: Final = frozenset((b"transfer-encoding", b"upgrade", b"expect", b"content-encoding"))
+# Looking a usual name up is quicker than lowering it.
+_USUAL: Final = b"Accept Accept-Encoding Authorization Content-Length Content-Type Host User-Agent"
+_LOWERED: Final = {name: name.lower() for name in _USUAL.split() + _USUAL.lower().split()}
 _NO_PARSER: Final = httptools.HttpRequestParser(None)
-_REPEAT, _SLASH = ord(REPEAT), ord("/")
+_SLASH: Final = ord("/")
+_SPACE: Final = ord(" ")
 
 
 class RequestReader:
     def __init__(self, peer: Peer) -> None:
         self.ready: deque[Request] = deque()
         self.partial: Request | None = None  # its head is read, its body is not
-        self.body = bytearray()
+        self.body: bytes | bytearray = b""  # of that request, so far
         self.open = True  # false once no further request will be read
         self.owes_continue = False
         self._peer = peer
@@ -73,8 +77,7 @@ class RequestReader:
 
     def stop(self) -> None:
         self.open = self.owes_continue = False
-        self.partial = None
-        self.body.clear()
+        self.partial, self.body = None, b""
 
     def close(self) -> None:
         """The connection is gone. With its parser, the reader is a cycle that stays in memory."""
@@ -86,11 +89,11 @@ class RequestReader:
         self._target += piece
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        name = name.lower()
-        if name in self._headers:
-            self._headers[name] += REPEAT + value.rstrip()
-        else:
-            self._headers[name] = value.rstrip()
+        name = _LOWERED.get(name) or name.lower()
+        if value and value[-1] <= _SPACE:
+            value = value.rstrip()
+        earlier = self._headers.get(name)
+        self._headers[name] = value if earlier is None else earlier + REPEAT + value
 
     def on_headers_complete(self) -> None:
         parser, headers = self._parser, self._headers
@@ -105,7 +108,7 @@ class RequestReader:
             if version != "1.0":
                 raise _bad("Only HTTP/1.1 and HTTP/1.0 are served", 505)
             headers.setdefault(b"host", b"")
-        if _REPEAT in headers.get(b"host", REPEAT):
+        if REPEAT in headers.get(b"host", REPEAT):
             raise _bad("Send exactly one Host header")
         if len(headers) > MAX_HEADERS:
             raise _too_large(f"The request has more than {MAX_HEADERS} headers", 431)
@@ -121,7 +124,10 @@ class RequestReader:
 
     def on_body(self, piece: bytes) -> None:
         self._head_size = 0
-        self.body += piece
+        if isinstance(self.body, bytearray):
+            self.body += piece
+        else:  # Nearly every body is one piece, which is not copied.
+            self.body = bytearray(self.body + piece) if self.body else piece
         if len(self.body) > MAX_BODY:
             raise _body_too_large()
 
@@ -131,8 +137,8 @@ class RequestReader:
         if self._headers:
             self._headers = {}  # trailers, which must not pass for the next request's headers
         if request is not None and self.open:
-            request.body = bytes(self.body)
-            self.body.clear()
+            body, self.body = self.body, b""
+            request.body = body if isinstance(body, bytes) else bytes(body)
             self.ready.append(request)
             self.open = request.keep_alive
             self.owes_continue = False

@@ -161,7 +161,7 @@ class _Office:
         self._script.left = iter(answers)
         routed = self._router.find(request := _get(target))
         endpoint, call = routed.route.endpoint, self._call(request)
-        kind = endpoint.signature.operation.job
+        kind = endpoint.operation.job
         try:
             response = await self._rest.answer(call, endpoint, kind, routed.in_path, None)
         except Refusal as refusal:

@@ -92,7 +92,7 @@ def test_no_route_tool_or_team_can_loosen_a_rule_for_everyone(written):
     body = json.dumps({"success": True, "data": {"web": web}}).encode()
     for endpoint in (each for served in policy.routes.values() for each in served.endpoints):
         shape, is_search = (
-            endpoint.signature.operation.shape,
+            endpoint.operation.shape,
             "q" in (endpoint.path[1:], endpoint.tool),
         )
         for team in (None, *TEAMS):

@@ -59,7 +59,7 @@ class Desk:
         job = await _from_store(self._follower.jobs.find, id) if is_job_id(id) else None
         if job is not None and _is_own(job, call):
             for endpoint in endpoints:
-                if type(endpoint.signature.operation.shape) is type(KINDS[job.operation].shape):
+                if type(endpoint.operation.shape) is type(KINDS[job.operation].shape):
                     endpoint.rules_for(call.caller.team)  # It refuses a team that may not call.
                     call.entry.job = id.lower()
                     return job, endpoint
@@ -71,7 +71,7 @@ class Desk:
         if call.caller.owner is None:
             return []
         jobs = await _from_store(self._follower.jobs.running, call.caller.id)
-        name = endpoint.signature.operation.name
+        name = endpoint.operation.name
         return [
             job
             for job in jobs
@@ -134,7 +134,7 @@ class Desk:
         """Both endpoints' rules, so that a looser one cannot show what a stricter one hides."""
         route = self._policy.routes.get(job.route)
         starter = route and (route.tools.get(job.tool) if job.tool else route.endpoint)
-        if not starter or starter.signature.operation.name != job.operation:
+        if not starter or starter.operation.name != job.operation:
             message = "The route that started this job is gone, so its results are not served"
             raise Refusal("FORBIDDEN", message, rule="routes")
         rules = starter.rules_for(call.caller.team).results

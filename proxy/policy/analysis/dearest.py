@@ -31,7 +31,7 @@ class WorstCase(NamedTuple):
 
 
 def worst_case(endpoint: Endpoint, rules: Rules) -> WorstCase:
-    operation = endpoint.signature.operation
+    operation = endpoint.operation
     listed = _most(endpoint, rules, operation.list_price)
     if can_send_unknown(rules.fields):
         return WorstCase(int(listed), None)

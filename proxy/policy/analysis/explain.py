@@ -71,7 +71,7 @@ def explain(
     endpoint: Endpoint, team: str | None, arguments: Values, *, with_limits: bool = True
 ) -> Explanation:
     """Without `with_limits`, what a budget or a deadline adds to the request is left out."""
-    signature, operation = endpoint.signature, endpoint.signature.operation
+    signature, operation = endpoint.signature, endpoint.operation
     reasons: list[Reason] = []
     try:
         rules = endpoint.rules_for(team)

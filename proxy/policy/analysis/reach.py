@@ -37,14 +37,14 @@ def teams_at(
 
 
 def fetches_pages(endpoint: Endpoint, rules: Rules) -> bool:
-    if endpoint.signature.operation.effect.fetches == "always":
+    if endpoint.operation.effect.fetches == "always":
         return rules.page_content
     return can_send(rules.fields, lambda field: field.fetches) or can_send_unknown(rules.fields)
 
 
 def reads_pdfs(endpoint: Endpoint, rules: Rules) -> bool:
     """Whether a call can be billed for each page of a PDF."""
-    return endpoint.signature.operation.bills_pages and fetches_pages(endpoint, rules)
+    return endpoint.operation.bills_pages and fetches_pages(endpoint, rules)
 
 
 def can_cap_pdfs(endpoint: Endpoint) -> bool:
@@ -59,7 +59,7 @@ def pdf_pages(endpoint: Endpoint, rules: Rules) -> int | None:
 
 def sites(endpoint: Endpoint, rules: Rules) -> str | None:
     """Words for the sites that callers can name, if the operation takes a URL or a prompt."""
-    if endpoint.signature.operation.effect.roams:
+    if endpoint.operation.effect.roams:
         return "any site that a prompt leads to"
     named = [rule for _, rule in rules.fields.items() if rule.field.kind is URL and rule.sends]
     if not named:
@@ -81,7 +81,7 @@ def sites(endpoint: Endpoint, rules: Rules) -> str | None:
 
 def binding(endpoint: Endpoint, limits: Iterable[Limit]) -> tuple[Limit, ...]:
     """The limits that count this endpoint's calls. A `jobs` limit counts only starts of jobs."""
-    starts_job = endpoint.signature.operation.job is not None
+    starts_job = endpoint.operation.job is not None
     return tuple(limit for limit in limits if starts_job or type(limit) is not JobSlots)
 
 

@@ -13,7 +13,7 @@ def hits_failure(test: TestSection, endpoint: Endpoint, arguments: Values | None
     """Why the test fails, if it does."""
     if test.hits is None or test.keeps is None:
         return None
-    if not (shape := endpoint.signature.operation.shape).has_urls:
+    if not (shape := endpoint.operation.shape).has_urls:
         return f"{shape.noun} have no URL, so {endpoint.label} has no hits to test"
     try:
         kept = _kept(endpoint, test.team, arguments, test.hits)
@@ -28,7 +28,7 @@ def _kept(
     endpoint: Endpoint, team: str | None, arguments: Values | None, urls: tuple[str, ...]
 ) -> list[str]:
     """The URLs that a caller would get, of a reply that has these. Raises a `Refusal`."""
-    rules, operation = endpoint.rules_for(team), endpoint.signature.operation
+    rules, operation = endpoint.rules_for(team), endpoint.operation
     values = {} if arguments is None else judge(endpoint.signature, rules, arguments, {})
     asked = endpoint.asked(values)
     # Where a reply is one page, each URL stands for a reply of its own. So it does for a job,

@@ -109,12 +109,12 @@ def _callers_in(
 def _row(endpoint: Endpoint, team: str | None, callers: list[str], rules: Rules) -> Row:
     limits = reach.binding(endpoint, _limits(endpoint, rules))
     fetches_pages = reach.fetches_pages(endpoint, rules)
-    price, operation = worst_case(endpoint, rules), endpoint.signature.operation
+    price, operation = worst_case(endpoint, rules), endpoint.operation
     return Row(
         route=endpoint.path,
         tool=endpoint.tool,
         team=team,
-        operation=endpoint.signature.operation.name,
+        operation=endpoint.operation.name,
         callers=callers,
         fields=[name for name, rule in rules.fields.items() if rule.sends],
         fetches_pages=fetches_pages,
@@ -141,7 +141,7 @@ def _limits(endpoint: Endpoint, rules: Rules) -> list[Limit]:
 
 
 def _bound(endpoint: Endpoint, rules: Rules) -> str | None:
-    kind = endpoint.signature.operation.job
+    kind = endpoint.operation.job
     if kind is None or kind.bound is None:
         return None
     rule = rules.fields.get(kind.bound)
@@ -191,7 +191,7 @@ def _notes(
     endpoint: Endpoint, rules: Rules, fetches_pages: bool, has_ceiling: bool
 ) -> Iterator[str]:
     domains = rules.results[DomainRule]
-    operation = endpoint.signature.operation
+    operation = endpoint.operation
     if fetches_pages and domains.is_set() and reach.sites(endpoint, rules) is None:
         yield "domain rules filter replies only: a removed page was still fetched and paid for"
     if operation.job and operation.shape.has_urls and domains.is_set():
@@ -205,7 +205,7 @@ def _notes(
             yield "a PDF is billed by the page, and a v1 upstream cannot cap that"
         elif endpoint.pdf_cap(rules) is None:
             yield "a PDF is billed by the page; pdf_pages caps that"
-    for name, key in endpoint.signature.operation.bindings:
+    for name, key in endpoint.operation.bindings:
         is_steered = (rule := rules.fields.get(name)) is not None and rule.is_always_sent
         if key == "allow_domains" and domains.allow and not is_steered:
             yield f"allow_domains with no {name} pays for hits that it then removes"
@@ -216,7 +216,7 @@ def _idle_rules(endpoint: Endpoint, row: Row, rules: Rules, everyone: Everyone) 
     if rules.page_content and not row.fetches_pages:
         yield f"page_content does nothing on {where}, since no rule lets a format through"
     if not (row.tool or endpoint.teams):  # else they may be meant for another tool or team
-        operation = endpoint.signature.operation
+        operation = endpoint.operation
         # A rule for everyone is meant for the other routes too.
         for each in (r for r in endpoint.base.results.each if r not in everyone.rules.results.each):
             judges_urls = isinstance(each, DomainRule) and any(

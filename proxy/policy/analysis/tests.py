@@ -70,7 +70,7 @@ def _call_failure(test: TestSection, endpoint: Endpoint, arguments: Values | Non
     if test.refused:
         expected = f"is refused with {test.refused}"
     else:
-        body = typed(option(OBJECT, fields=endpoint.signature.operation.fields), test.sends)
+        body = typed(option(OBJECT, fields=endpoint.operation.fields), test.sends)
         expected = _outcome(Explanation(True, [], sent=body))
     if _outcome(found) == expected:
         return None

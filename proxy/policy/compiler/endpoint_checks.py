@@ -36,7 +36,7 @@ class EndpointChecks:
 
     @property
     def _operation(self) -> Operation:
-        return self.endpoint.signature.operation
+        return self.endpoint.operation
 
     @property
     def _own(self) -> EndpointSection:

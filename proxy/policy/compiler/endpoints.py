@@ -70,6 +70,7 @@ class EndpointCompiler:
             tool=self.tool,
             place=own.at(),
             signature=self.signature,
+            operation=self.signature.operation,
             upstreams=self.upstreams,
             reply=own.reply or self.signature.reply,
             description=description or self.signature.about,

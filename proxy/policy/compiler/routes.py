@@ -51,12 +51,12 @@ class RouteCompiler:
             tools=self._tools(upstreams),
         )
         for endpoint in route.endpoints:
-            if endpoint.signature.operation.job is not None:
+            if endpoint.operation.job is not None:
                 self._check_job(endpoint, auth)
         return route
 
     def _check_job(self, endpoint: Endpoint, auth: tuple[Auth, ...]) -> None:
-        name = endpoint.signature.operation.name
+        name = endpoint.operation.name
         if not self._names.root.has("store"):
             advice = "add store: {path: spend.db} at the top level"
             self._context.error(endpoint.place, f"jobs of {name} must outlive a restart; {advice}")

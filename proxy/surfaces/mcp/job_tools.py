@@ -51,7 +51,7 @@ _ID_AND_SKIP = _arguments(id=_ID, skip=amount(0, "Pages to pass over.", most=10*
 def companions(route: Route, caller: Caller) -> dict[str, list[Endpoint]]:
     """The tools that come with the caller's job tools, each with the tools whose jobs it takes."""
     found: dict[str, list[Endpoint]] = {}
-    kinds = {tool: tool.signature.operation.job for tool in tools.visible(route, caller).values()}
+    kinds = {tool: tool.operation.job for tool in tools.visible(route, caller).values()}
     starters = {tool: kind for tool, kind in kinds.items() if kind is not None}
     for tool, kind in starters.items():
         found.setdefault(kind.status_tool, []).append(tool)
@@ -149,7 +149,7 @@ class JobTools:
 
 
 def _arguments_of(name: str, starters: list[Endpoint]) -> FieldRules:
-    has_pages = name != CANCEL_TOOL and starters[0].signature.operation.shape.has_groups
+    has_pages = name != CANCEL_TOOL and starters[0].operation.shape.has_groups
     return _ID_AND_SKIP if has_pages else _ID_ALONE
 
 

@@ -152,7 +152,7 @@ class McpServer:
             if full:
                 call.applicant.claims = full[str(name)].claims
                 raise full[str(name)].refusal()
-            operation = endpoint.signature.operation
+            operation = endpoint.operation
             if operation.job is not None:
                 return await self._jobs.start(call, endpoint, operation.job, arguments)
             results = await self._gateway.run(call, endpoint, arguments)

@@ -52,7 +52,7 @@ def visible(route: Route, caller: Caller) -> dict[str, Endpoint]:
 
 def describe(tool: Endpoint, caller: Caller) -> dict[str, Any]:
     rules = tool.rules_for(caller.team)
-    effect = tool.signature.operation.effect
+    effect = tool.operation.effect
     is_read_only = effect.changes_nothing and not can_act(rules.fields)
     return {
         "name": tool.tool,
@@ -68,7 +68,7 @@ def describe(tool: Endpoint, caller: Caller) -> dict[str, Any]:
 
 def _terms(tool: Endpoint, rules: Rules, caller: Caller) -> Iterator[str]:
     """The limits that a schema cannot show."""
-    operation = tool.signature.operation
+    operation = tool.operation
     yield from operation.remarks(reach.fetches_pages(tool, rules))
     if job := operation.job:
         yield f"If the job takes long, you get its id, with which to call {job.status_tool}."
@@ -93,7 +93,7 @@ def _terms(tool: Endpoint, rules: Rules, caller: Caller) -> Iterator[str]:
 def _price_terms(tool: Endpoint, rules: Rules) -> Iterator[str]:
     price = worst_case(tool, rules)
     # Firecrawl can overshoot a job's bound, so a job's cost is never stated as a maximum.
-    is_open = price.ceiling is None or tool.signature.operation.job is not None
+    is_open = price.ceiling is None or tool.operation.job is not None
     credits = price.list_price if is_open else price.credits
     figure = f"{credits} credit{'s' * (credits != 1)}"
     if is_open:

@@ -121,7 +121,7 @@ class Shadow:
             return
         if values is None or endpoint is None:
             return
-        if endpoint.signature.operation is not call.operation:
+        if endpoint.operation is not call.operation:
             self._changes(entry, trial, "operation", {"operation": "set"})
             return
         if values != judged:

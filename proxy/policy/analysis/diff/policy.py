@@ -100,7 +100,7 @@ def _endpoints(old: list[Endpoint], new: list[Endpoint], folders: _Folders) -> I
     for after in new:
         before = left.pop(after.tool, None)
         if before is None or before.signature is not after.signature:
-            yield Change(True, after.label, f"now serves {after.signature.operation.name}")
+            yield Change(True, after.label, f"now serves {after.operation.name}")
             everyone = (after.base, *after.teams.values())
             if any(reach.sites(after, rules) for rules in everyone):
                 yield from (
@@ -167,7 +167,7 @@ def _named_teams(endpoint: Endpoint) -> set[str]:
 def _abilities(old: Endpoint | None, new: Endpoint, team: str | None) -> Iterator[Difference]:
     before = old.rules_for(team) if old and old.admits(team) else None
     after = new.rules_for(team) if new.admits(team) else None
-    verb = new.signature.operation.verb
+    verb = new.operation.verb
     sites = after and reach.sites(new, after)
     if before is None or after is None or old is None:
         if after is not None:
@@ -203,7 +203,7 @@ def _rules(old: Endpoint, new: Endpoint, team: str | None) -> Iterator[Differenc
     yield from _prices(worst_case(old, before), worst_case(new, after))
     caps = [each.pdf_cap(rules) for each, rules in ((old, before), (new, after))]
     both_fetch = reach.fetches_pages(old, before) and reach.fetches_pages(new, after)
-    if caps[0] != caps[1] and both_fetch and isinstance(new.signature.operation, Fetching):
+    if caps[0] != caps[1] and both_fetch and isinstance(new.operation, Fetching):
         widens = (caps[1] or math.inf) > (caps[0] or math.inf)
         yield widens, f"pdf_pages: {caps[0] or 'any'} → {caps[1] or 'any'}"
     yield from differences(before.fields, after.fields)
