@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Final, final
 
 import ada_url
@@ -50,9 +50,17 @@ def _shared_tails_of(urls: list[str]) -> list[str]:
     return tails
 
 
+def is_covered(host: str, domains: Container[str]) -> bool:
+    """Whether the host is one of these domains, or a subdomain of one."""
+    host = host[-LONGEST_HOST - 1 :]  # else a host of many labels takes quadratic time
+    while host and host not in domains:
+        host = host.partition(".")[2]
+    return bool(host)
+
+
 @final
 class Domains:
-    """A domain covers itself and its subdomains. The cost does not grow with their number."""
+    """Domains that cover hosts. The cost of a look-up does not grow with their number."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._names = frozenset(names)
@@ -74,10 +82,7 @@ class Domains:
         return hash(self._names)
 
     def covers(self, host: str) -> bool:
-        host = host[-LONGEST_HOST - 1 :]  # else a host of many labels takes quadratic time
-        while host and host not in self._names:
-            host = host.partition(".")[2]
-        return bool(host)
+        return is_covered(host, self._names)
 
     def under(self, domain: str) -> Iterator[str]:
         """Its members that are subdomains of this one."""

@@ -95,12 +95,14 @@ class Fetching(Operation):
             changes[f"{self._prefix}parsers"] = "clamped"
         return self._capped(sent, terms.pdf_pages)
 
-    def within(self, sent: Values, dialect: Dialect, room: int, changes: Changes) -> Values | None:
+    def within(
+        self, sent: Values, dialect: Dialect, affordable: int, changes: Changes
+    ) -> Values | None:
         """Fewer pages of each PDF are tried first. X is left out only if that is not enough."""
         most, economies = _pdf_pages(self.options_in(sent)) or 1, Changes()
-        fitting = self._pages_within(sent, dialect, room, most)
+        fitting = self._pages_within(sent, dialect, affordable, most)
         if not fitting and (elsewhere := self.without_x(sent, dialect, economies)) is not None:
-            sent, fitting = elsewhere, self._pages_within(elsewhere, dialect, room, most)
+            sent, fitting = elsewhere, self._pages_within(elsewhere, dialect, affordable, most)
         if not fitting:
             return None
         if fitting < most:
@@ -165,13 +167,13 @@ class Fetching(Operation):
             return self.with_options(sent, {"parsers": []})
         return self.with_options(sent, {"parsers": capped_parsers(options, most)})
 
-    def _pages_within(self, sent: Values, dialect: Dialect, room: int, most: int) -> int:
-        """The largest cap with which the ceiling fits the room, or 0."""
+    def _pages_within(self, sent: Values, dialect: Dialect, affordable: int, most: int) -> int:
+        """The largest cap with which the ceiling is affordable, or 0."""
 
         def ceiling(cap: int) -> int:
             return self.ceiling(self._capped(sent, cap), dialect.api) or 0
 
-        return bisect_right(range(1, most + 1), room, key=ceiling)
+        return bisect_right(range(1, most + 1), affordable, key=ceiling)
 
     def _private_name(self, owner: str | None, field: str, name: str) -> str:
         if owner is None:

@@ -178,8 +178,10 @@ class Operation(ABC):
         """A request that fetches pages, held to the policy's terms. `sent` may be changed."""
         return sent
 
-    def within(self, sent: Values, dialect: Dialect, room: int, changes: Changes) -> Values | None:
-        """A cheaper request whose ceiling is at most `room` credits, if there is one."""
+    def within(
+        self, sent: Values, dialect: Dialect, affordable: int, changes: Changes
+    ) -> Values | None:
+        """A cheaper request whose ceiling is at most `affordable` credits, if there is one."""
         return None
 
     def cost_of_failure(self, sent: Values, failure: Refusal) -> int:

@@ -11,6 +11,7 @@ from proxy.policy.model import Upstream
 @final
 class Attempt:
     __slots__ = (
+        "affordable",
         "deadline",
         "economies",
         "has_fallback",
@@ -19,7 +20,6 @@ class Attempt:
         "list_price",
         "reservation",
         "retries",
-        "room",
         "sent",
         "upstream",
         "upstreams",
@@ -35,26 +35,26 @@ class Attempt:
         self.deadline = 0.0  # set when the call is first sent to this upstream
         self.reservation: Reservation | None = None  # from its admission until it is settled
         self.list_price = 0  # known only where spend is recorded
-        self.room: int | None = None  # credits that it must keep to, since its ceiling did not fit
+        self.affordable: int | None = None  # credits to keep to, since its ceiling did not fit
         self.economies: Changes | None = None  # what was changed to keep to that
         self.job: Job | None = None  # the one that it starts
         self.is_probe = False  # whether it tests an upstream whose failures were being billed
 
     def replayed(self) -> "Attempt":
         """The same attempt on a new connection, under the same reservation."""
-        attempt = self._next(self.retries, self.room)
+        attempt = self._next(self.retries, self.affordable)
         attempt.reservation, attempt.is_probe = self.reservation, self.is_probe
         return attempt
 
     def retried(self) -> "Attempt":
         return self._next(self.retries + 1, None)
 
-    def within(self, room: int | None) -> "Attempt":
-        attempt = self._next(self.retries, room)
+    def within(self, affordable: int | None) -> "Attempt":
+        attempt = self._next(self.retries, affordable)
         attempt.is_probe = self.is_probe
         return attempt
 
-    def _next(self, retries: int, room: int | None) -> "Attempt":
+    def _next(self, retries: int, affordable: int | None) -> "Attempt":
         attempt = Attempt(self.upstreams)
-        attempt.retries, attempt.deadline, attempt.room = retries, self.deadline, room
+        attempt.retries, attempt.deadline, attempt.affordable = retries, self.deadline, affordable
         return attempt

@@ -101,13 +101,14 @@ async def _after_full(call: Call, attempt: Attempt, full: Full, sharing: Sharing
     if sharing is not None:
         sharing.step_aside()
     if await call.wait_in_queue():
-        # Calls that ended meanwhile may have left more room than this attempt was cut down to.
-        is_stale = attempt.room is not None and full.room is not None
+        # Calls that ended meanwhile may have left more credits than this attempt was cut down to.
+        is_stale = attempt.affordable is not None and full.affordable is not None
         return attempt.within(None) if is_stale else attempt
     # The ceiling does not fit. If not even the list price does, the refusal should name that.
-    room = full.credits if full.room is None else max(full.room, attempt.list_price)
-    if room < min(full.credits, attempt.room or full.credits):
-        return attempt.within(room)
+    if full.affordable is not None:
+        affordable = max(full.affordable, attempt.list_price)
+        if affordable < min(full.credits, attempt.affordable or full.credits):
+            return attempt.within(affordable)
     raise full.refusal() from None
 
 

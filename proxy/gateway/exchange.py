@@ -105,10 +105,10 @@ class Exchange:
         upstream, signature = attempt.upstream, call.endpoint.signature
         left = attempt.deadline and max(0.001, attempt.deadline - monotonic())
         sent = request_for(call.endpoint, call.rules, call.values, upstream, call.changes, left)
-        if attempt.room is not None:
+        if attempt.affordable is not None:
             economies = Changes()
             if humbler := signature.operation.within(
-                sent, upstream.dialect, attempt.room, economies
+                sent, upstream.dialect, attempt.affordable, economies
             ):
                 sent, attempt.economies = humbler, economies
         attempt.sent = sent

@@ -25,7 +25,7 @@ class Full(Exception):
         self.claim = max(self.blocking, key=self._wait_for)
 
     @property
-    def room(self) -> int | None:
+    def affordable(self) -> int | None:
         """The most credits that fit every budget now, or None if another kind of limit is full."""
         if any(type(claim.limit) is not Budget for claim in self.blocking):
             return None

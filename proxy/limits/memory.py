@@ -39,7 +39,7 @@ class _Windows:
 
     def __init__(self) -> None:
         self.windows: OrderedDict[str, _Window] = OrderedDict()
-        self.crowds: Counter[str] = Counter()
+        self.cohorts: Counter[str] = Counter()
 
     def add(self, holder: str, idle_before: float) -> _Window | None:
         """A new window, or None if the holder's auth entry has too many active ones.
@@ -47,25 +47,25 @@ class _Windows:
         Only idle windows are dropped to make room, since dropping another would reset its count.
         Each entry has its own bound, so that a flood through one does not lock out the others.
         """
-        crowd, removed = _crowd(holder), 0
-        while self.windows and (removed < 4 or self.crowds[crowd] >= MAX_HOLDERS):
+        cohort, removed = _cohort(holder), 0
+        while self.windows and (removed < 4 or self.cohorts[cohort] >= MAX_HOLDERS):
             oldest = next(iter(self.windows))
             if self.windows[oldest].steps[-1].closes > idle_before:
                 break
             self.remove(oldest)
             removed += 1
-        if self.crowds[crowd] >= MAX_HOLDERS:
+        if self.cohorts[cohort] >= MAX_HOLDERS:
             return None
-        self.crowds[crowd] += 1
+        self.cohorts[cohort] += 1
         window = self.windows[holder] = _Window()
         return window
 
     def remove(self, holder: str) -> None:
         del self.windows[holder]
-        self.crowds[_crowd(holder)] -= 1
+        self.cohorts[_cohort(holder)] -= 1
 
 
-def _crowd(holder: str) -> str:
+def _cohort(holder: str) -> str:
     """The holders that share one `MAX_HOLDERS`: those of an auth entry, or a service's users."""
     return caller_of(holder) if holder.startswith(USERS) else holder.partition("/")[0]
 

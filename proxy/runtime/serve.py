@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 NOTICE = 0.25  # between failing readiness and closing, for requests that are already on their way
 DRAIN = 30.0
 LAST_WORDS = 0.5  # of the drain, for answering and auditing the calls that we give up on
+ADMIN_CONNECTIONS, ADMIN_CALLS = 24, 16  # its own, so that it answers while the proxy is full
 
 
 async def serve(
@@ -31,7 +32,8 @@ async def serve(
         await public.start()
         state.url, servers = public.url, [public]
         try:
-            admin = Server(service.policy.admin, admin_for(state), Capacity(24, 16), None)
+            own_capacity = Capacity(ADMIN_CONNECTIONS, ADMIN_CALLS)
+            admin = Server(service.policy.admin, admin_for(state), own_capacity, None)
             await admin.start()
             servers.append(admin)
             log.info("console and metrics on %s", admin.url)

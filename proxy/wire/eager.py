@@ -3,7 +3,7 @@
 A task and a future cost a trip through the event loop for each wake-up. Here, the coroutines that
 one pass over the sockets has woken run as a batch, and at `await in_step()` each lets the others
 catch up. One short stretch of code then runs many times in a row, which suits the processor's
-caches, and the writes leave back to back. docs/performance.md has the measurements.
+caches, and the writes leave back to back.
 
 Such a coroutine may await any future. It is never cancelled, so a call always settles. It starts
 with no context variables, and nobody else sees those that it sets. It has no `current_task()`, so

@@ -49,7 +49,11 @@ def test_a_full_budget_says_what_fits_and_whether_that_will_pass(counters):
     counters.settle(counters.admit(BUDGET, credits=30), 30)
     counters.admit(BUDGET, credits=60)
     found = [counters.admit(BUDGET, credits=credits) for credits in (11, 70, 71)]
-    assert [(full.room, full.is_passing) for full in found] == [(10, True), (10, True), (10, False)]
+    assert [(full.affordable, full.is_passing) for full in found] == [
+        (10, True),
+        (10, True),
+        (10, False),
+    ]
     soon, late = found[0].refusal(), found[2].refusal()
     assert (soon.status, soon.retry_after) == (402, 1)
     assert "Calls in flight have reserved 60, and may use less; try again in 1 s" in soon.message
@@ -61,9 +65,9 @@ def test_every_limit_of_the_call_counts_towards_room_and_passing(counters):
     counters.settle(counters.admit(spent, credits=20), 20)
     counters.admit(BUDGET, credits=92)
     full = counters.admit(BUDGET, spent, credits=9)
-    assert (full.room, full.is_passing, full.refusal().rule) == (5, False, "limits.spent")
+    assert (full.affordable, full.is_passing, full.refusal().rule) == (5, False, "limits.spent")
     full = counters.admit(BUDGET, shut, credits=9)
-    assert (full.room, full.is_passing) == (None, False)
+    assert (full.affordable, full.is_passing) == (None, False)
 
 
 def test_calls_of_one_batch_see_each_other_in_flight(counters):
@@ -89,7 +93,7 @@ def test_a_dead_replicas_calls_count_as_spent(open_counters, clock, then):
     clock.set(then)
     full = other.admit(BUDGET, credits=10)
     clock.counters.append(dead)
-    assert (full.room, full.is_passing) == (5, False)
+    assert (full.affordable, full.is_passing) == (5, False)
 
 
 def test_a_live_replicas_long_call_stays_in_flight(open_counters, clock):
@@ -111,7 +115,7 @@ def test_a_settlement_wakes_the_calls_that_wait(counters, no_polling):
 
     first, second, dear = counters.run(scene())
     assert not isinstance(first, Full) and not isinstance(second, Full)
-    assert (dear.room, dear.is_passing) == (20, False)
+    assert (dear.affordable, dear.is_passing) == (20, False)
 
 
 def test_a_cheap_call_does_not_wait_behind_a_dear_one(counters, no_polling):

@@ -82,7 +82,7 @@ def test_a_start_gets_all_of_its_limits_or_none(one):
     rate, slots = limit("rate", 9, "hour"), limit("concurrent", 1)
     limits = BUDGET, TWO, rate, slots
     assert one.open(*limits, credits=101).refusal().code == "BUDGET_EXHAUSTED"
-    assert one.open(*limits, limit("rate", 0, "day", name="shut")).room is None
+    assert one.open(*limits, limit("rate", 0, "day", name="shut")).affordable is None
     one.open(*limits), one.open(*limits)
     refusal = one.open(*limits).refusal()
     assert refusal.code == "RATE_LIMITED" and "2 jobs at once per caller" in refusal.message

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import final
 
-from proxy.domains import LONGEST_HOST, host_of
+from proxy.domains import LONGEST_HOST, host_of, is_covered
 
 _BUCKET = 128  # characters, on average
 _REMEMBERED = 20_000
@@ -33,7 +33,7 @@ class _Names:
                 added += 1
         self.count += added
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         return f"\n{name}\n" in self._buckets[hash(name) % len(self._buckets)]
 
     def __iter__(self) -> Iterator[str]:
@@ -104,10 +104,7 @@ class PackedDomains:
         return iter(self._names)
 
     def covers(self, host: str) -> bool:
-        host = host[-LONGEST_HOST - 1 :]  # else a host of many labels takes quadratic time
-        while host and host not in self._names:
-            host = host.partition(".")[2]
-        return bool(host)
+        return is_covered(host, self._names)
 
     def under(self, domain: str) -> Iterator[str]:
         """Its members below a domain that has a dot. Only an allow list is asked for these."""
