@@ -15,7 +15,8 @@ from tests.support.programs import until
 COMMAND = [sys.executable, "-m", "proxy"]
 ANY_PORT = "127.0.0.1:0"
 WHEEL_FOLDER = os.environ.get("TESTED_WHEEL_FOLDER")  # set by `make test COMPILED=1`
-BUILD = "compiled" if WHEEL_FOLDER else "interpreted"
+# A benchmark runs in the environment of `make compiled` too, which loads `wheel_first`.
+BUILD = "compiled" if WHEEL_FOLDER or "wheel_first" in sys.modules else "interpreted"
 
 # The developer's own settings must not send a test to a real Firecrawl, or through a proxy.
 _OUTSIDE = re.compile(r"(FIRECRAWL|FIRESCREEN|OTEL)_.*|(HTTPS?|ALL|NO)_PROXY", re.IGNORECASE)
