@@ -11,12 +11,13 @@ import sys
 
 import uvloop
 
-from tests.soak import deployment, faults, limits, overload
+from tests.soak import deployment, faults, flooding, limits, overload
 from tests.soak.trial import run
 
 PARTS = {
     "faults": faults.TRIALS,
     "deployment": deployment.TRIALS,
+    "floods": flooding.TRIALS,
     "overload": overload.TRIALS,
     "limits": limits.TRIALS,
 }

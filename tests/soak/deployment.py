@@ -5,7 +5,8 @@ The users' upstream is the mock, over TLS, and it bills only what it serves. So 
 equal its bill to the credit.
 
 The work comes in rounds, with a rest after each, in which the proxy is checked for leaks. The first
-round has every flood, so that it fills the caches.
+round has every flood of calls, so that it fills the caches. Only the users have jobs, since a
+flood's upstream does not outlast it.
 """
 
 import asyncio
@@ -19,9 +20,9 @@ import yaml
 
 from tests.auth.support import PUBLIC
 from tests.soak.client import PATIENCE
+from tests.soak.flooding import MAX_MEMORY, MEMORY_CAP, expect_no_harm
 from tests.soak.rests import Rests
 from tests.soak.surroundings import LastingUpstream, RotatingIssuer, Store, server_tls
-from tests.soak.trial import MIB
 from tests.soak.users import Users
 from tests.support import floods
 from tests.support.programs import until
@@ -29,8 +30,6 @@ from tests.support.source import Source
 
 USERS = 12
 LISTED = 20_000  # domains
-MAX_MEMORY = 512  # MiB in use
-MEMORY_CAP = 768 * MIB  # which also counts what is reserved and never used, such as stacks
 FLOODS_IN_A_ROUND = 5  # after the first
 FLOODER, BYSTANDER = "keys/hog", "keys/ann"
 PIPELINED = "/pipelined"  # What is still queued when its connection closes never becomes a call.
@@ -70,14 +69,14 @@ class Deployment:
         self.sent = Counter()  # the calls of the flooder and of the bystander
         self.longest_wait = 0.0
         self.floods = 0
-        self._floods = itertools.cycle(floods.FLOODS.items())
+        self._floods = itertools.cycle(floods.OF_CALLS.items())
         self._is_over = False
         self._write_list(0)
         self.proxy = trial.serve(self._policy(100, shadow="next.yaml"), memory=MEMORY_CAP)
         self.rests = Rests(trial, self.store, USERS)
 
     async def run(self):
-        end, count = monotonic() + self.trial.seconds, len(floods.FLOODS)
+        end, count = monotonic() + self.trial.seconds, len(floods.OF_CALLS)
         while monotonic() < end:
             await self._round(count, end)
             self.firecrawl.hang_up()  # or the proxy would rightly keep its idle connections there
@@ -112,9 +111,7 @@ class Deployment:
             self.sent[FLOODER] += flood.connections * batch
         self.sent[BYSTANDER] += outcome.bystander.total()
         self.longest_wait = max(self.longest_wait, outcome.longest_wait)
-        expect = self.trial.expect
-        expect(outcome.bystander.keys() == {200}, "a bystander is never refused", (name, outcome))
-        expect(500 not in outcome.statuses, "a flood gets no 500", (name, outcome))
+        expect_no_harm(self.trial, name, outcome)
 
     async def _repeat(self, name, seconds, change):
         """The first comes early, so that a short run has one of each."""

@@ -19,6 +19,7 @@ from tests.support.upstream import response
 
 POLICY = """
 version: 1
+store: {{path: spend.db}}
 upstreams: {{large: {{url: "{large}"}}, usual: {{url: "{usual}"}}}}
 auth: {{keys: {{mode: api_key, keys: {{hog: {{secret: hog}}, ann: {{secret: ann}}}}}}}}
 limits: {{once: {{rate: 1/day}}}}
@@ -33,11 +34,15 @@ routes:
   /cached: {{<<: [*page, *search], operation: scrape, cache: {{ttl: 1h}}}}
   /pipelined: {{<<: [*page, *search], operation: scrape, cache: {{ttl: 1h}}}}
   /map: {{<<: [*page, *search], operation: map, results: {{deny_domains: [bad.example]}}}}
+  /crawl: {{<<: [*page, *search], operation: crawl, results: {{deny_domains: [bad.example]}}}}
   /mcp:
     auth: keys
     upstream: large
     tools: {{firecrawl_scrape: {{<<: *page, cache: {{ttl: 1h}}}}, firecrawl_map: *page}}
-  /uncached: {{auth: keys, upstream: large, tools: {{firecrawl_scrape: *page}}}}
+  /uncached:
+    auth: keys
+    upstream: large
+    tools: {{firecrawl_scrape: *page, firecrawl_crawl: *page}}
 """
 URL = {"url": "https://example.com/"}
 CROWD = 3000  # connections. Each takes two descriptors here, and two in the proxy.
@@ -54,6 +59,7 @@ class Flood(NamedTuple):
     padding: int = 0  # bytes of one more header
     pipelined: int = 1  # requests on each connection
     is_gathered: bool = False  # The upstream answers no call until it has them all.
+    is_job: bool = False  # A crawl is started first, and each call asks for another part of it.
 
 
 def _page(megabytes):
@@ -69,17 +75,24 @@ def _links(count):
     return response({"success": True, "links": links})
 
 
-def _tool(name, id=1):
-    params = {"name": name, "arguments": URL}
+def _job_pages():
+    text, hosts = "A line of a long page, with an é.\n" * 2500, ["bad.example", "example.com"] * 50
+    pages = [{"markdown": text, "metadata": {"url": f"https://{host}/"}} for host in hosts]
+    return response({"status": "completed", "completed": 100, "total": 100, "data": pages})
+
+
+def _tool(name, id=1, arguments=URL):
+    params = {"name": name, "arguments": arguments}
     return {"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}
 
 
 _NOTHING = response({"success": True, "data": {"web": []}})
 _TINY_HITS = b'{"success":true,"data":{"web":[%b{"url":"a"}]}}'
 _DENSE = {"query": "q", "origin": [{}] * 660}
+_PART = {"id": "$JOB", "skip": "$SKIP"}
 _DOMAINS = [f"d{n}.io" for n in range(22_000)]
 
-FLOODS: dict[str, Callable[[], Flood]] = {
+OF_CALLS: dict[str, Callable[[], Flood]] = {
     "bodies of 85,000 objects": lambda: Flood(
         "/search", {"query": "q", "origin": [{}] * 85_000}, _NOTHING, 150
     ),
@@ -114,6 +127,20 @@ FLOODS: dict[str, Callable[[], Flood]] = {
         "/scrape", URL, _page(0.3), CROWD, is_gathered=True
     ),
 }
+OF_JOBS = {
+    "a job's pages, 10 MB at a time": lambda: Flood(
+        "/crawl/$JOB?skip=$SKIP", None, _job_pages(), 40, is_gathered=True, is_job=True
+    ),
+    "a job's pages, as results": lambda: Flood(
+        "/uncached",
+        _tool("firecrawl_check_crawl_status", arguments=_PART),
+        _job_pages(),
+        40,
+        is_gathered=True,
+        is_job=True,
+    ),
+}
+FLOODS = OF_CALLS | OF_JOBS
 
 
 class Outcome(NamedTuple):
@@ -125,9 +152,14 @@ class Outcome(NamedTuple):
 
 def run(proxy, source, *floods):
     """`source` is the upstream that POLICY calls large."""
-    bystander, waits, done = Counter(), [], threading.Event()
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, DESCRIPTORS), hard))
+    return beside(proxy, lambda: asyncio.run(_flood(proxy, source, _within_one_crowd(floods))))
+
+
+def beside(proxy, work):
+    """The bystander searches until `work` is done. That gives its own statuses."""
+    bystander, waits, done = Counter(), [], threading.Event()
 
     def watch():
         while not done.wait(0.02) or not waits:
@@ -138,7 +170,7 @@ def run(proxy, source, *floods):
     with ThreadPoolExecutor(1) as thread:
         watching = thread.submit(watch)
         try:
-            statuses = asyncio.run(_flood(proxy.address, source, _within_one_crowd(floods)))
+            statuses = work()
         finally:
             done.set()
         watching.result()
@@ -158,21 +190,34 @@ def _within_one_crowd(floods):
     ]
 
 
-async def _flood(address, source, floods):
+async def _flood(proxy, source, floods):
     async with asyncio.timeout(PATIENCE), source.serving(floods):
         sends = []
         for number, flood in enumerate(floods):
-            requests = _request(flood, number) * flood.pipelined
-            sends += [_send(address, flood, requests) for _ in range(flood.connections)]
+            if flood.is_job:
+                job = await asyncio.to_thread(_start_job, proxy, number)
+                each = [_request(flood, number, job, 1 + n) for n in range(flood.connections)]
+            else:
+                each = [_request(flood, number) * flood.pipelined] * flood.connections
+            sends += [_send(proxy.address, flood, requests) for requests in each]
         return Counter(status for each in await asyncio.gather(*sends) for status in each)
 
 
-def _request(flood, number):
-    """The flood's number goes in its query or its URL, so that the upstream knows its reply."""
-    text = json.dumps(flood.body, separators=",:")
-    body = text.replace('"q"', f'"flood-{number}"').replace(".com/", f".com/flood-{number}")
-    head = f"POST {flood.path} HTTP/1.1\r\nHost: localhost\r\nX-Api-Key: hog\r\n"
-    head += f"X-Padding: {'x' * flood.padding}\r\n"
+def _start_job(proxy, number):
+    body = {"url": f"https://example.com/flood-{number}"}
+    return proxy.http.post("/crawl", json=body, headers={"X-Api-Key": "hog"}).json()["id"]
+
+
+def _request(flood, number, job="", skip=0):
+    """The flood's number goes in its query, URL or job, so that the upstream knows its reply."""
+
+    def fill(text):
+        text = text.replace('"q"', f'"flood-{number}"').replace(".com/", f".com/flood-{number}")
+        return text.replace("$JOB", job).replace("$SKIP", str(skip))
+
+    body = "" if flood.body is None else fill(json.dumps(flood.body, separators=",:"))
+    head = f"{'POST' if body else 'GET'} {fill(flood.path)} HTTP/1.1\r\nHost: localhost\r\n"
+    head += f"X-Api-Key: hog\r\nX-Padding: {'x' * flood.padding}\r\n"
     return f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode()
 
 

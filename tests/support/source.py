@@ -3,7 +3,10 @@
 import asyncio
 import re
 import socket
+import uuid
 from contextlib import asynccontextmanager, suppress
+
+from tests.support.upstream import response
 
 KEPT = 4096  # bytes of a message
 QUIET = 1.0  # seconds with no new call, after which a gathered flood is answered all the same
@@ -19,7 +22,8 @@ class Messages:
         """The first bytes of the next one. The rest is read and dropped."""
         while (end := self._unread.find(b"\r\n\r\n")) < 0:
             self._unread += await self._receive()
-        left = end + 4 + int(re.search(rb"Content-Length: (\d+)", self._unread[:end])[1])
+        length = re.search(rb"Content-Length: (\d+)", self._unread[:end])
+        left = end + 4 + (int(length[1]) if length else 0)
         start = self._unread[: min(left, KEPT)]
         while left > len(self._unread):
             left -= len(self._unread)
@@ -83,8 +87,15 @@ class Source:
         requests = Messages(connection)
         with suppress(ConnectionError):
             while True:
-                flood = self._floods[int(re.search(rb"flood-(\d+)", await requests.read())[1])]
-                if flood.is_gathered:
-                    self._calls += 1
-                    await self._gathered.wait()
-                await asyncio.get_running_loop().sock_sendall(connection, flood.reply)
+                reply = await self._reply_to(await requests.read())
+                await asyncio.get_running_loop().sock_sendall(connection, reply)
+
+    async def _reply_to(self, request):
+        number = int(re.search(rb"flood-(\d+)", request)[1])
+        if request.startswith(b"POST /v2/crawl"):
+            return response({"success": True, "id": f"flood-{number}-{uuid.uuid4()}"})
+        flood = self._floods[number]
+        if flood.is_gathered:
+            self._calls += 1
+            await self._gathered.wait()
+        return flood.reply
