@@ -94,7 +94,7 @@ class Room:
         """Wait for a turn. Raises `TooLarge` for too many objects, as each takes memory."""
         await self.take_turn(call, len(body))
         # Inside a text a quote is escaped, so the first count alone can be of a page's own braces.
-        if body.count(b"{") > MAX_OBJECTS and body.count(b'{"') + body.count(b"{},") > MAX_OBJECTS:
+        if _has_too_many(body, b"{") and _has_too_many(body, b'{"', b"{},"):
             raise TooLarge(f"sent a reply with more than {MAX_OBJECTS:,} objects")
 
     async def take_turn(self, call: Call, length: int) -> None:
@@ -121,6 +121,17 @@ class Room:
         seconds = 2 * len(request.body) * _SECONDS_PER_BODY_BYTE
         seconds += _BYTES_PER_HIT * hits * _SECONDS_PER_HELD_BYTE
         await self._turns.take(call.caller.id if call else request.peer.address, seconds)
+
+
+def _has_too_many(body: bytes, *openings: bytes) -> bool:
+    """It stops once it knows, since counting millions would hold up every other call."""
+    count = 0
+    for start in range(0, len(body), HUGE_REPLY):
+        for each in openings:
+            count += body.count(each, start, start + HUGE_REPLY + len(each) - 1)
+        if count > MAX_OBJECTS:
+            return True
+    return False
 
 
 def _values_in(body: bytes) -> int:

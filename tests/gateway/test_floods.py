@@ -15,7 +15,7 @@ from tests.support import floods, jobs
 from tests.support.programs import until
 from tests.support.source import Source
 from tests.support.spending import Pending, in_flight
-from tests.support.upstream import hits
+from tests.support.upstream import hits, response
 
 # What the flood's own calls get, where that is not 200. One that does not read gets nothing.
 ANSWERS = {
@@ -102,6 +102,14 @@ def test_a_caller_over_its_rate_is_refused_before_its_large_body_is_parsed(proxy
     assert send() == ("INVALID_JSON", False)
     assert proxy.search("/limited", key="hog").status_code == 200
     assert send() == ("RATE_LIMITED", True)
+
+
+@pytest.mark.parametrize(("objects", "status"), [(400_000, 200), (400_001, 502)])
+@pytest.mark.parametrize("hit", [b'{"url":"a"},', b"{},"])
+def test_a_reply_may_hold_so_many_objects_and_no_more(proxy, upstream, hit, objects, status):
+    body = b'{"success":true,"data":{"web":[%b{"url":"{{{a"}]}}' % (hit * (objects - 3))
+    upstream.steps_for = lambda seen: [response(body)]
+    assert proxy.search("/search", key="hog").status_code == status
 
 
 def test_bodies_that_are_never_finished_refuse_no_small_call(proxy):
