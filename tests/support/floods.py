@@ -222,7 +222,7 @@ def _request(flood, number, job="", skip=0):
 
 
 async def _send(address, flood, requests):
-    """The status of each reply."""
+    """The status of each reply, or None where none was read."""
     loop = asyncio.get_running_loop()
     with socket.socket() as connection:
         connection.setblocking(False)
@@ -235,7 +235,10 @@ async def _send(address, flood, requests):
                 await loop.sock_sendall(connection, requests)
             return await asyncio.sleep(2, [None])
         sending = asyncio.create_task(loop.sock_sendall(connection, requests))
-        replies = Messages(connection)
-        statuses = [int((await replies.read())[9:12]) for _ in range(flood.pipelined)]
-        await sending
-        return statuses
+        replies, statuses = Messages(connection), []
+        with suppress(ConnectionError):  # The proxy cuts off those whose backlog fills its buffers.
+            for _ in range(flood.pipelined):
+                statuses.append(int((await replies.read())[9:12]))
+        with suppress(ConnectionError):
+            await sending
+        return statuses + [None] * (flood.pipelined - len(statuses))
