@@ -176,7 +176,8 @@ def _is_utf8(text: bytes) -> bool:
         else:
             _refuse_any_text(text)
     except ValidationError as error:
-        return error.errors(include_url=False)[0]["type"] != "string_unicode"
+        [cause] = error.errors(include_url=False, include_context=False, include_input=False)
+        return cause["type"] != "string_unicode"
     except UnicodeDecodeError:
         return False
     return True

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
+from typing import Final
 
 from proxy.errors import Refusal
 from proxy.gateway.call import Call
@@ -14,21 +15,25 @@ from proxy.wire.messages import Request
 from proxy.wire.shares import Need
 from proxy.wire.turns import SMALL_CALL
 
-LARGE_BODY = 2 << 10
-HUGE_BODY = 16 << 10  # Parsing it can take longer than asking a store about its caller's rates.
-HUGE_REPLY = 1 << 20  # Each step with such a reply takes a turn of its own.
-MAX_OBJECTS = 400_000  # in a reply: twice the links of the largest map
-MAX_WAIT = 10.0  # seconds, for a body. A reply is already paid for, so it waits without limit.
-MAX_WAITING = 40 << 20  # bytes of one caller's bodies
-_FEW_VALUES = 64  # In a crowd, even a short body counts if it has more.
+LARGE_BODY: Final = 2 << 10
+HUGE_BODY: Final = (
+    16 << 10
+)  # Parsing it can take longer than asking a store about its caller's rates.
+HUGE_REPLY: Final = 1 << 20  # Each step with such a reply takes a turn of its own.
+MAX_OBJECTS: Final = 400_000  # in a reply: twice the links of the largest map
+MAX_WAIT: Final = (
+    10.0  # seconds, for a body. A reply is already paid for, so it waits without limit.
+)
+MAX_WAITING: Final = 40 << 20  # bytes of one caller's bodies
+_FEW_VALUES: Final = 64  # In a crowd, even a short body counts if it has more.
 
 # What the dearest input of each size takes, as measured, and rounded up.
-_BYTES_PER_VALUE = 48  # of a body, once it is parsed
-_BYTES_PER_HIT = 400
-_COPIES = 3  # of a body or a reply, as bytes and as text
-_COPIES_AS_RESULT = 8  # A tool's result holds its reply twice, once indented and escaped.
-_SECONDS_PER_BODY_BYTE = 5e-7
-_SECONDS_PER_HELD_BYTE = 2e-9
+_BYTES_PER_VALUE: Final = 48  # of a body, once it is parsed
+_BYTES_PER_HIT: Final = 400
+_COPIES: Final = 3  # of a body or a reply, as bytes and as text
+_COPIES_AS_RESULT: Final = 8  # A tool's result holds its reply twice, once indented and escaped.
+_SECONDS_PER_BODY_BYTE: Final = 5e-7
+_SECONDS_PER_HELD_BYTE: Final = 2e-9
 
 
 class Room:
@@ -50,10 +55,10 @@ class Room:
 
     def _take_spare_call(self, call: Call) -> None:
         """When all calls are taken, a few more are let in from each caller."""
-        taken = self._shares.spare_calls
-        if taken[call.caller.id] >= self.capacity.spare_calls // 8:
+        taken = self._shares.spare_calls.get(call.caller.id, 0)
+        if taken >= self.capacity.spare_calls // 8:
             raise overloaded()
-        taken[call.caller.id] += 1
+        self._shares.spare_calls[call.caller.id] = taken + 1
         call.hold(self._shares).is_spare = True
 
     async def for_body(self, call: Call) -> None:

@@ -143,5 +143,11 @@ class Signal:
             self.parked = None
             batch.add(work)
 
+    def wake_now(self) -> None:
+        """Run it alone, up to its next real wait."""
+        work, self.parked = self.parked, None
+        if work is not None:
+            _advance([work])
+
 
 _resumed: Final = Batch()

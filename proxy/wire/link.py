@@ -133,7 +133,8 @@ class Link(asyncio.Protocol):
             hint = re.search(r"timeout=(\d{1,5})", self._head.get(b"keep-alive"))
             self._idle_time = min(MAX_IDLE, int(hint[1]) - 1) if hint else MAX_IDLE
         self.deadline = now + self._idle_time
-        return self._finish()
+        # A large reply is in the processor's cache now, and the rest of a batch would push it out.
+        return self._finish(at_once=self._received + len(data) > LARGE_REPLY)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.alive = False
@@ -238,7 +239,7 @@ class Link(asyncio.Protocol):
             self._pieces.clear()
             self._finish()
 
-    def _finish(self) -> None:
+    def _finish(self, *, at_once: bool = False) -> None:
         if self._received:
             self._capacity.buffered -= 0 if self._holder else self._received
             self._received = self._covered = 0
@@ -248,7 +249,10 @@ class Link(asyncio.Protocol):
                 self.close()  # It is not reading.
         self._head.clear()
         self.busy, self._holder = False, None
-        self.done.wake(_answered)
+        if at_once:
+            self.done.wake_now()
+        else:
+            self.done.wake(_answered)
 
 
 def _huge() -> LinkError:

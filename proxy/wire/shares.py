@@ -6,7 +6,7 @@ larger than a share. So one call at a time may overdraw.
 """
 
 import asyncio
-from collections import Counter, deque
+from collections import deque
 from enum import Enum
 from typing import NamedTuple, final
 
@@ -75,9 +75,9 @@ class Shares:
         self.intake = Intake()
         self.total = 0
         self.bound = self.share = 0
-        self.spare_calls: Counter[str] = Counter()  # that each caller has taken
-        self._held: Counter[str] = Counter()
-        self._unsent: Counter[str] = Counter()
+        self.spare_calls: dict[str, int] = {}  # that each caller has taken
+        self._held: dict[str, int] = {}
+        self._unsent: dict[str, int] = {}
         self.overdrawn: Hold | None = None
         self._lines: dict[tuple[str, Need], deque[_Waiter]] = {}
         self._is_closed = False
@@ -108,7 +108,7 @@ class Shares:
         _add(self._unsent, hold.caller, size - hold.size * hold.is_unsent)
         self._change(hold, size - hold.size)
         hold.is_unsent = True
-        is_over = self._held[hold.caller] > self.share or self.total > self.bound
+        is_over = self._held.get(hold.caller, 0) > self.share or self.total > self.bound
         if hold is self.overdrawn and not (size and is_over):
             self.overdrawn = None
         if self._lines:
@@ -136,9 +136,8 @@ class Shares:
     def _take(self, hold: Hold, size: int, need: Need) -> bool:
         # The overdraft has memory set aside for it, so it takes no room from other callers.
         total = self.total - (self.overdrawn.size if self.overdrawn else 0)
-        is_over = (
-            self._held[hold.caller] + size > self.share * need.value or total + size > self.bound
-        )
+        held = self._held.get(hold.caller, 0)
+        is_over = held + size > self.share * need.value or total + size > self.bound
         if is_over and not self._is_closed:
             # A caller who has replies to take can make room by itself.
             may_overdraw = need is not Need.BODY and hold.caller not in self._unsent
@@ -156,8 +155,8 @@ class Shares:
         self.intake.clear(hold.caller, hold)
 
 
-def _add(counter: Counter[str], caller: str, size: int) -> None:
-    if total := counter[caller] + size:
-        counter[caller] = total
-    else:
-        del counter[caller]
+def _add(sums: dict[str, int], caller: str, size: int) -> None:
+    if total := sums.get(caller, 0) + size:
+        sums[caller] = total
+    elif caller in sums:
+        del sums[caller]

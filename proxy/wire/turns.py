@@ -3,13 +3,13 @@
 import asyncio
 from collections import deque
 from time import monotonic
-from typing import final
+from typing import Final, final
 
-ROUND = 0.02  # seconds of work, as estimated, that may run before the sockets are read again
-SMALL_CALL = 2e-4  # seconds, with a new connection to its upstream
+ROUND: Final = 0.02  # seconds of work, as estimated, that may run before the sockets are read again
+SMALL_CALL: Final = 2e-4  # seconds, with a new connection to its upstream
 # After a round that took long, a small call gets time for its several passes of the event loop.
 PAUSE, MAX_PAUSE = 0.25, 0.02
-_PASSES_TO_RUN = 3  # of the event loop, until a call that was woken has surely run
+_PASSES_TO_RUN: Final = 3  # of the event loop, until a call that was woken has surely run
 
 
 @final
