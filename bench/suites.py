@@ -43,6 +43,7 @@ def _tool_calls(kind: str) -> Group:
     case = partial(Case, kind=kind, make_call=tool_call, paths=["/mcp"])
     cases = [
         case(PROXY, policy=mcp_routes("search")),
+        _proxy("the same over REST", kind),
         case(FIRECRAWL_MCP, keys=["fc-bench-caller"]),
         case(FIRECRAWL_MCP_CROWDED, keys=["fc-bench-caller"]),
     ]
