@@ -145,6 +145,20 @@ def test_repeated_refusals_are_one_row_and_hide_nobody(serve, browser):
         expect(page.locator("#refusals-note")).to_contain_text("The audit lines")
 
 
+def test_a_morning_hour_has_two_digits(serve, browser):
+    proxy = serve(COMPANY)
+    with browser.new_context(timezone_id="UTC") as context:
+        (page := context.new_page()).goto(proxy.admin_url)
+        spelt = page.evaluate(
+            """async () => {
+              const beside = document.querySelector("script[src]").src;
+              const { clock } = await import(new URL("format.js", beside));
+              return clock("2001-02-03T04:05:06Z");
+            }"""
+        )
+    assert spelt == "3 Feb, 04:05:06 UTC"
+
+
 def test_a_services_users_show_in_budgets_and_refusals_as_text(serve, page):
     service = COMPANY.replace("secret: eve", "secret: eve, users: true")
     proxy = serve(service.replace("100/day,", "2/day, per: user,"))

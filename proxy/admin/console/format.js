@@ -12,7 +12,8 @@ export const share = (part, all) => `${all ? ((100 * part) / all).toFixed(1) : 0
 export function clock(time) {
   const moment = new Date(time);
   const date = moment.toDateString() === new Date().toDateString() ? {} : { day: "numeric", month: "short" };
-  return moment.toLocaleTimeString("en-GB", { ...date, timeZoneName: "short" });
+  const parts = { hour: "2-digit", minute: "2-digit", second: "2-digit", timeZoneName: "short" };
+  return moment.toLocaleTimeString("en-GB", { ...date, ...parts });
 }
 
 /** A time that was estimated, so with two digits. */
