@@ -119,6 +119,7 @@ def _presented(request: Request) -> tuple[list[bytes], bool]:
     found: list[bytes] = []
     if (values := headers.get(b"authorization")) is not None:
         for value in values.split(REPEAT) if REPEAT in values else [values]:
+            # The usual spelling is tried first, since that needs no copy.
             if value.startswith(b"Bearer ") or value[:7].lower() == b"bearer ":
                 if token := value[7:].lstrip():
                     found.append(token)

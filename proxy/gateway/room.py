@@ -16,14 +16,11 @@ from proxy.wire.shares import Need
 from proxy.wire.turns import SMALL_CALL
 
 LARGE_BODY: Final = 2 << 10
-HUGE_BODY: Final = (
-    16 << 10
-)  # Parsing it can take longer than asking a store about its caller's rates.
+# Parsing a body of this size can take longer than asking a store about its caller's rates.
+HUGE_BODY: Final = 16 << 10
 HUGE_REPLY: Final = 1 << 20  # Each step with such a reply takes a turn of its own.
 MAX_OBJECTS: Final = 400_000  # in a reply: twice the links of the largest map
-MAX_WAIT: Final = (
-    10.0  # seconds, for a body. A reply is already paid for, so it waits without limit.
-)
+MAX_WAIT: Final = 10.0  # seconds, for a body. A reply is paid for, so it waits without limit.
 MAX_WAITING: Final = 40 << 20  # bytes of one caller's bodies
 _FEW_VALUES: Final = 64  # In a crowd, even a short body counts if it has more.
 

@@ -1,9 +1,9 @@
 """A call's share of one limit, and the headers that report it."""
 
-import math
 from datetime import UTC, datetime
 from typing import Any, final
 
+from proxy.errors import whole_seconds
 from proxy.limits.periods import DAY
 from proxy.policy.auth import USERS, caller_of, user_holder
 from proxy.policy.limits import Budget, Limit, Rate, TopUp
@@ -143,5 +143,5 @@ def headers(claims: list[Claim]) -> str:
     return (
         f"X-RateLimit-Limit: {rate.figure.amount}\r\n"
         f"X-RateLimit-Remaining: {rate.left if rate.left > 0 else 0}\r\n"
-        f"X-RateLimit-Reset: {max(1, math.ceil(rate.reset))}\r\n{lines}"
+        f"X-RateLimit-Reset: {whole_seconds(rate.reset)}\r\n{lines}"
     )
